@@ -25,7 +25,7 @@ from benchmarks.measure import timed
 from benchmarks.networks import bif_files
 from benchmarks.processes import in_fresh_process
 from benchmarks.report import Report, Row, Skipped
-from tensorbn.formats.results import open_results
+from tensorbn.formats.rows.results import open_results
 
 ROWS = 10**6
 _POLL_SECONDS = 0.02

@@ -21,7 +21,7 @@ from benchmarks.processes import in_fresh_process
 from benchmarks.report import Report, Row, Skipped, measure_each
 from benchmarks.uai import distance, read_answers
 from tensorbn import log_likelihood, plan, posterior, read
-from tensorbn.formats.uai_tasks import read_evid
+from tensorbn.formats.models.uai_tasks import read_evid
 
 
 def run(folder: Path, names: Sequence[str]) -> Report:

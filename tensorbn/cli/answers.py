@@ -14,10 +14,10 @@ import pyarrow as pa
 from tensorbn.cli.given import Given
 from tensorbn.cli.terminal import note, show_frame
 from tensorbn.errors import EvidenceError, ImpossibleEvidence, ModelError
+from tensorbn.evidence.block import BLOCK_ROWS
+from tensorbn.evidence.evidence import Evidence
 from tensorbn.formats.files import STANDARD, bad_file, extension, same_file
-from tensorbn.formats.results import open_results
-from tensorbn.model.block import BLOCK_ROWS
-from tensorbn.model.evidence import Evidence
+from tensorbn.formats.rows.results import open_results
 from tensorbn.model.labels import listing
 from tensorbn.progress import progress_bar
 from tensorbn.wording import counted

@@ -84,7 +84,7 @@ def fit(
     from tensorbn.cli import training
     from tensorbn.cli.answers import write_frame
     from tensorbn.cli.inputs import check_model_output, parse_names
-    from tensorbn.formats.models import check_writable
+    from tensorbn.formats.models.read_write import check_writable
 
     check_model_output(output)
     if len(files) == 2:

@@ -9,11 +9,11 @@ import pyarrow as pa
 from tensorbn.cli.inputs import parse_findings
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError
+from tensorbn.evidence.block import BLOCK_ROWS
+from tensorbn.evidence.evidence import Evidence
 from tensorbn.formats.files import extension, input_name
-from tensorbn.formats.rows import Batch, RowFile, open_rows
-from tensorbn.formats.uai_tasks import read_evid
-from tensorbn.model.block import BLOCK_ROWS
-from tensorbn.model.evidence import Evidence
+from tensorbn.formats.models.uai_tasks import read_evid
+from tensorbn.formats.rows.cases import Batch, RowFile, open_rows
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import Model
 from tensorbn.wording import counted

@@ -66,7 +66,7 @@ def infer(
     from tensorbn.cli import answers
     from tensorbn.cli.given import parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
-    from tensorbn.formats.uai_tasks import write_mar, write_pr
+    from tensorbn.formats.models.uai_tasks import write_mar, write_pr
 
     kind = answers.check_output(output, ".MAR", ".PR", rows=rows)
     if kind in (".mar", ".pr"):

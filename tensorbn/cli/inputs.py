@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tensorbn.errors import BadCell, EvidenceError, ModelError
 from tensorbn.formats.files import bad_file
-from tensorbn.formats.models import format_of, read
-from tensorbn.formats.uai_tasks import read_query
+from tensorbn.formats.models.read_write import format_of, read
+from tensorbn.formats.models.uai_tasks import read_query
 from tensorbn.model.diagram import InfluenceDiagram
 from tensorbn.model.examples import example
 from tensorbn.model.factor_graph import FactorGraph

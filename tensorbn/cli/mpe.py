@@ -43,7 +43,7 @@ def mpe(
     from tensorbn.cli import answers
     from tensorbn.cli.given import parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
-    from tensorbn.formats.uai_tasks import write_map, write_mmap
+    from tensorbn.formats.models.uai_tasks import write_map, write_mmap
 
     kind = answers.check_output(output, ".MAP", ".MPE", ".MMAP", rows=rows)
     if kind in (".map", ".mpe"):

@@ -13,10 +13,10 @@ from tensorbn.cli.inputs import find_name, load_model, splits_of
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError, ImpossibleEvidence, ModelError
 from tensorbn.formats.files import extension
-from tensorbn.formats.models import FORMATS
-from tensorbn.formats.rows import joined, open_rows
-from tensorbn.formats.table import find_column
-from tensorbn.formats.weights import observed_rows, weights_of
+from tensorbn.formats.models.read_write import FORMATS
+from tensorbn.formats.rows.cases import joined, open_rows
+from tensorbn.formats.rows.table import find_column
+from tensorbn.formats.rows.weights import observed_rows, weights_of
 from tensorbn.model.examples import EXAMPLES
 from tensorbn.model.labels import listing
 from tensorbn.wording import counted

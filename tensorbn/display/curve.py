@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorbn.display.parts import Part, box, element, label, noted
 from tensorbn.display.text import SMALL, width
-from tensorbn.learn.fit import Fit
+from tensorbn.learn.parameters.fit import Fit
 from tensorbn.wording import counted
 
 _WIDTH, _HEIGHT, _TOP = 440, 170, 44

@@ -16,8 +16,8 @@ from tensorbn.display.results import result_part
 from tensorbn.display.tables import frame_part
 from tensorbn.display.theme import Theme
 from tensorbn.errors import ModelError
-from tensorbn.learn.fit import Fit
-from tensorbn.learn.polytree import Polytree
+from tensorbn.learn.parameters.fit import Fit
+from tensorbn.learn.structure.polytree import Polytree
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.node import Node

@@ -11,11 +11,11 @@ from tensorbn.display.layout import Link, check_size, graph
 from tensorbn.display.parts import Part, box, noted, tooltip
 from tensorbn.display.results import position, remarks, result_fields
 from tensorbn.errors import ModelError
-from tensorbn.learn.polytree import Polytree
+from tensorbn.evidence.encode import cases_of
+from tensorbn.learn.structure.polytree import Polytree
 from tensorbn.model.diagram import Decision, Utility
-from tensorbn.model.encode import cases_of
 from tensorbn.model.factor_graph import FactorGraph, Potential
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP, listing
 from tensorbn.model.model import Model
 from tensorbn.model.node import Family

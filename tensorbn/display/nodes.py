@@ -13,7 +13,7 @@ from tensorbn.display.tables import MOST_COLUMNS, MOST_ROWS, Cell, Column, scale
 from tensorbn.display.text import number, percent
 from tensorbn.errors import ImpossibleEvidence, ModelError
 from tensorbn.model.diagram import Decision, Utility
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.node import Node
 from tensorbn.query.policy import Policy
 from tensorbn.query.solve import Solution

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import rel_entr
 
 from tensorbn.errors import ModelError
-from tensorbn.learn.dependence import mutual_information
-from tensorbn.learn.fit import Fit, fit
-from tensorbn.model.evidence import Evidence
-from tensorbn.model.from_data import check_table_sizes
+from tensorbn.evidence.evidence import Evidence
+from tensorbn.evidence.from_data import check_table_sizes
+from tensorbn.learn.parameters.fit import Fit, fit
+from tensorbn.learn.structure.dependence import mutual_information
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network
 from tensorbn.model.structure import Structure

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import EvidenceError, UnknownVariable
+from tensorbn.evidence.states import as_frame
 from tensorbn.model.labels import listing, suggestion
-from tensorbn.model.states import as_frame
 
 
 def column_of(frame: pd.DataFrame, name: str) -> pd.Series:

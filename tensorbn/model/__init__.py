@@ -1,1 +1,1 @@
-"""Nodes, networks and evidence. Knows nothing of inference."""
+"""Nodes, networks and diagrams. Knows nothing of inference."""

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from tensorbn.model.factor_graph import FactorGraph
+from tensorbn.model.gates.recognize import ROUNDING
 from tensorbn.model.network import Network
-from tensorbn.model.recognize import ROUNDING
 from tensorbn.model.table import Table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorbn.arrays import Array, is_traced
 from tensorbn.errors import ONLY_SOME_TRACE, ModelError
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.node import Node, assemble, frozen
 from tensorbn.model.structure import Structure
 from tensorbn.notebook import Drawable

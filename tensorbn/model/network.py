@@ -26,7 +26,7 @@ class Network(Model):
         are (parent, child) pairs. `hidden` adds variables that have no column, each with its
         states or their number.
         """
-        from tensorbn.model.from_data import starting_tables  # pandas is slow to import.
+        from tensorbn.evidence.from_data import starting_tables  # pandas is slow to import.
 
         return cls(starting_tables(rows, arcs, hidden, seed))
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from tensorbn.arrays import Array
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.node import Family, assemble
 from tensorbn.model.structure import Structure
 

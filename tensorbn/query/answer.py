@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorbn.errors import ImpossibleEvidence, ModelError, TooExpensive
-from tensorbn.model.block import BLOCK_ROWS, Block, Cases
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.block import BLOCK_ROWS, Block, Cases
+from tensorbn.evidence.encode import cases_of
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model, structure_of
 from tensorbn.query.question import DISTRIBUTIONS, Question

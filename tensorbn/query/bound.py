@@ -7,7 +7,7 @@ same program on absolute values. Beside the true total Z, that is small only if 
 
 import math
 
-from tensorbn.model.forms import SIGNED
+from tensorbn.model.gates.forms import SIGNED
 from tensorbn.plan.program import Program, Source
 
 _TOLERANCE = 5e-10

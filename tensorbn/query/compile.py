@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from tensorbn.model.encode import encode
-from tensorbn.model.evidence import Evidence
+from tensorbn.evidence.encode import encode
+from tensorbn.evidence.evidence import Evidence
 from tensorbn.model.model import structure_of
 from tensorbn.query.answer import memory_limit
 from tensorbn.query.posterior import Posterior, posterior

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbn.model.block import Block
+from tensorbn.evidence.block import Block
 from tensorbn.model.network import Network
 from tensorbn.query.layers import Roles, layers_of, roles_of
 from tensorbn.query.question import Question

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.encode import cases_of
 from tensorbn.model.model import structure_of
 from tensorbn.notebook import Drawable
 from tensorbn.plan.problem import Schedule

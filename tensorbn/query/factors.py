@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbn.model.diagram import Decision, Utility
 from tensorbn.model.factor_graph import Potential
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.model import Model
 from tensorbn.model.table import Table
 from tensorbn.plan.problem import Goal, Problem

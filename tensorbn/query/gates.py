@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbn.model import forms
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates import forms
+from tensorbn.model.gates.gate import Gate
+from tensorbn.model.gates.noisy import OrderedGate
 from tensorbn.model.model import Model
-from tensorbn.model.noisy import OrderedGate
 from tensorbn.plan.problem import Star
 from tensorbn.plan.program import Factor, Scope
 from tensorbn.run.limits import too_expensive

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cachetools
 import numpy as np
 
-from tensorbn.model.forms import normalized_rows
+from tensorbn.model.gates.forms import normalized_rows
+from tensorbn.model.gates.noisy import OrderedGate
 from tensorbn.model.network import Network
-from tensorbn.model.noisy import OrderedGate
 from tensorbn.model.structure import Structure
 from tensorbn.run.two_layers import Links, TwoLayers
 

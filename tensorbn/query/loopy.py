@@ -10,13 +10,13 @@ import numpy as np
 
 from tensorbn.arrays import namespace
 from tensorbn.errors import ModelError, TooExpensive
-from tensorbn.model.block import Cases
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.block import Cases
+from tensorbn.evidence.encode import cases_of
+from tensorbn.evidence.traced import TracedCases, traced_cases
 from tensorbn.model.factor_graph import FactorGraph
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import Model, structure_of
 from tensorbn.model.structure import Structure
-from tensorbn.model.traced_evidence import TracedCases, traced_cases
 from tensorbn.query.answer import check_result_size, impossible_evidence, memory_limit
 from tensorbn.query.loopy_graph import Spreader, links_of, states_at, sweep_of, term_count
 from tensorbn.query.loopy_result import LoopyPosterior, Progress

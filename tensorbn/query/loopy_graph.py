@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorbn.arrays import Array, namespace
 from tensorbn.model.factor_graph import Variable
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP
 from tensorbn.model.node import assemble
 from tensorbn.model.pooled import cells_of

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import TooExpensive
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import structure_of
 from tensorbn.model.structure import Structure

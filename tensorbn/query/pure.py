@@ -13,10 +13,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorbn.arrays import Array, segment_sum
-from tensorbn.model.block import BLOCK_ROWS
+from tensorbn.evidence.block import BLOCK_ROWS
 from tensorbn.model.diagram import Utility
 from tensorbn.model.factor_graph import Variable
-from tensorbn.model.gate import Gate
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.model import Model
 from tensorbn.model.pooled import cells_of
 from tensorbn.model.structure import Structure

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import TooExpensive
-from tensorbn.model.evidence import Evidence
+from tensorbn.evidence.evidence import Evidence
 from tensorbn.model.network import Network
 from tensorbn.model.node import Node
 from tensorbn.model.table import Table

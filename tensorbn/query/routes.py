@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from tensorbn.model.block import Block
-from tensorbn.model.gate import Gate
+from tensorbn.evidence.block import Block
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
 from tensorbn.plan.problem import Goal

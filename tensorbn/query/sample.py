@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import EvidenceError, ModelError
-from tensorbn.model.block import Block, blank_codes
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.block import Block, blank_codes
+from tensorbn.evidence.encode import cases_of
 from tensorbn.model.factor_graph import Variable
 from tensorbn.model.model import structure_of
 from tensorbn.model.node import draw_states

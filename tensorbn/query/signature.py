@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorbn.model.block import Block, blank_codes
+from tensorbn.evidence.block import Block, blank_codes
 from tensorbn.model.structure import Structure
 from tensorbn.plan.program import Scope
 from tensorbn.run.job import Rows

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tensorbn.errors import EvidenceError
-from tensorbn.model.block import Block
+from tensorbn.evidence.block import Block
 from tensorbn.model.diagram import Decision
 from tensorbn.plan.cutset import narrowing, with_maxima
 from tensorbn.plan.problem import Goal

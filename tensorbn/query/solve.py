@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import ModelError
-from tensorbn.model.block import Block, Cases
+from tensorbn.evidence.block import Block, Cases
+from tensorbn.evidence.encode import cases_of, to_evidence
 from tensorbn.model.diagram import Decision, InfluenceDiagram
-from tensorbn.model.encode import cases_of, to_evidence
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network

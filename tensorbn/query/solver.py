@@ -9,8 +9,8 @@ from functools import cache, cached_property
 import cachetools
 import numpy as np
 
-from tensorbn.model.block import BLOCK_ROWS, Block
-from tensorbn.model.gate import Gate
+from tensorbn.evidence.block import BLOCK_ROWS, Block
+from tensorbn.model.gates.gate import Gate
 from tensorbn.model.model import Model
 from tensorbn.plan.planner import Planner
 from tensorbn.plan.problem import Goal, Schedule

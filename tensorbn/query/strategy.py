@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbn.arrays import Array
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
-from tensorbn.model.block import Block, Cases
+from tensorbn.evidence.block import Block, Cases
 from tensorbn.model.diagram import Decision, InfluenceDiagram, Utility
 from tensorbn.model.structure import Structure
 from tensorbn.plan.problem import Goal

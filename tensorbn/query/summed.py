@@ -12,11 +12,11 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
 from tensorbn.arrays import Array
-from tensorbn.model.block import Block, Cases
+from tensorbn.evidence.block import Block, Cases
+from tensorbn.evidence.traced import TracedCases
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import Model
 from tensorbn.model.structure import Structure
-from tensorbn.model.traced_evidence import TracedCases
 from tensorbn.plan.program import Scope
 from tensorbn.query.question import Question
 from tensorbn.query.signature import Signature, signature_of

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from tensorbn.errors import ModelError
+from tensorbn.evidence.encode import cases_of, to_evidence
 from tensorbn.model.diagram import Decision, InfluenceDiagram
-from tensorbn.model.encode import cases_of, to_evidence
 from tensorbn.model.labels import listing
 from tensorbn.model.model import structure_of
 from tensorbn.plan.relevance import ancestors

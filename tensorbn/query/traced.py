@@ -9,13 +9,13 @@ from jax import lax
 
 from tensorbn.arrays import Array, is_traced, namespace, segment_max, segment_sum
 from tensorbn.errors import ModelError
+from tensorbn.evidence.traced import TracedCases, has_tracers, traced_cases
 from tensorbn.model.diagram import Utility
 from tensorbn.model.factor_graph import Variable
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import Model, structure_of
 from tensorbn.model.pooled import cells_of
 from tensorbn.model.structure import Structure
-from tensorbn.model.traced_evidence import TracedCases, has_tracers, traced_cases
 from tensorbn.plan.program import Scope
 from tensorbn.query.answer import Answers, answer, memory_limit
 from tensorbn.query.pure import Pure, Request, pure_of

@@ -14,9 +14,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from tensorbn.arrays import Array
+from tensorbn.evidence.traced import TracedCases, traced_cases
 from tensorbn.model.diagram import Decision, InfluenceDiagram
 from tensorbn.model.structure import Structure
-from tensorbn.model.traced_evidence import TracedCases, traced_cases
 from tensorbn.plan.problem import Goal
 from tensorbn.plan.program import Scope, entries
 from tensorbn.query.question import Question

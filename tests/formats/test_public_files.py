@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorbn as tbn
-from tensorbn.formats.uai_tasks import read_evid
+from tensorbn.formats.models.uai_tasks import read_evid
 
 REFUSED = {
     "aggregate.net": "function node",

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tensorbn as tbn
-from tensorbn.formats.results import open_results
+from tensorbn.formats.rows.results import open_results
 
 PLAIN = ["007", "-5", "+1.5e-3", "-1,5", "-", "", " a ", 'say "b"', "c,d", "e\r\nf", "é", "a=b"]
 FORMULAS = ["=1+1", "@SUM(A1)", "-2+3", "+A1", "\t=1", '=IF(A1,"x")']

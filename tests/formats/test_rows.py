@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorbn as tbn
-from tensorbn.formats import csv_rows
-from tensorbn.formats.rows import open_rows
+from tensorbn.formats.rows import csv_rows
+from tensorbn.formats.rows.cases import open_rows
 
 NET = tbn.Network(
     [

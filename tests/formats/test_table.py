@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import tensorbn as tbn
-from tensorbn.formats import csv_rows
+from tensorbn.formats.rows import csv_rows
 
 
 @pytest.fixture

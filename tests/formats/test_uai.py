@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorbn as tbn
-from tensorbn.formats import uai_tasks
+from tensorbn.formats.models import uai_tasks
 
 CLEAN = "BAYES\n2\n2 3\n2\n2 1 0\n1 1\n\n6\n0.1 0.9 0.2 0.8 1 0\n3\n0.2 0.3 0.5\n"
 ROWS = [[0.1, 0.9], [0.2, 0.8], [1, 0]]

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 
 import tensorbn as tbn
 from tensorbn.learn import counts
-from tensorbn.learn.dependence import measure_pairs
-from tensorbn.learn.sources import source_of
+from tensorbn.learn.structure.dependence import measure_pairs
+from tensorbn.learn.structure.sources import source_of
 from tests.oracle import assert_close, base, enumerate_case, generators, random_network
 
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
-from tensorbn.learn.pooling import pooling_of
+from tensorbn.learn.parameters.pooling import pooling_of
 from tests.oracle import assert_close, base, chain, generators, random_network, star
 
 BINARY = ["0", "1"]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
-from tensorbn.learn.directions import Triples, direct, direct_rest
+from tensorbn.learn.structure.directions import Triples, direct, direct_rest
 from tests.oracle import assert_close, base, chain, generators
 
 BINARY = ["0", "1"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
-from tensorbn.formats.uai_tasks import read_evid
+from tensorbn.formats.models.uai_tasks import read_evid
 from tests.oracle import (
     assert_close,
     chain,

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.encode import cases_of
 from tensorbn.query.diagnosis import diagnose, diagnosis_seconds
 from tensorbn.query.question import Question
 from tensorbn.run import coverage

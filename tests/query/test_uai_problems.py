@@ -7,7 +7,7 @@ import pytest
 
 import tensorbn as tbn
 from benchmarks.uai import distance, read_answers
-from tensorbn.formats.uai_tasks import read_evid
+from tensorbn.formats.models.uai_tasks import read_evid
 from tests.oracle import assert_close
 
 QUICK = ["CSP_12", "Grids_12", "Pedigree_12", "Promedus_29"]

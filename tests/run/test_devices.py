@@ -112,7 +112,7 @@ def test_two_processes_equal_one(tmp_path):
 def test_a_killed_fit_resumes(tmp_path):
     path = tmp_path / "fit"
     script = (
-        "import sys, tensorbn as tbn, tensorbn.learn.checkpoint as c; c._SECONDS = 0; "
+        "import sys, tensorbn as tbn, tensorbn.learn.parameters.checkpoint as c; c._SECONDS = 0; "
         "from tests.run.programs.one_of_two import problem; "
         "tbn.fit(*problem(), max_iter=10**9, tol=0, checkpoint=sys.argv[1])"
     )

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 import tensorbn as tbn
 from benchmarks.workload import scattered_rows
-from tensorbn.model.encode import cases_of
+from tensorbn.evidence.encode import cases_of
 from tensorbn.plan.planner import Planner
 from tensorbn.plan.problem import Goal
 from tensorbn.query.factors import Factors

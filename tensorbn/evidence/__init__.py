@@ -1,0 +1,1 @@
+"""Any form of evidence, as checked arrays."""

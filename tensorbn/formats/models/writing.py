@@ -1,0 +1,56 @@
+"""What all writers share. A writer yields a model's text in pieces, or raises `Unfit`."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tensorbn.formats import limits
+from tensorbn.model.gates.gate import Gate
+from tensorbn.model.node import Node
+
+_PIECE = 2**16  # Numbers turned into text at a time, so that memory stays flat.
+
+
+class Unfit(Exception):
+    """The format cannot hold something in the model. The message says what."""
+
+
+def check_names(node: Node, name: re.Pattern[str], state: re.Pattern[str], rule: str) -> None:
+    """Refuse a node unless its name and its states match in full."""
+    if not name.fullmatch(node.name):
+        raise Unfit(f"The name {node.name!r} cannot be written, as {rule}.")
+    for label in node.states:
+        if not state.fullmatch(label):
+            raise Unfit(f'The state {label!r} of "{node.name}" cannot be written, as {rule}.')
+
+
+def table_of(node: Node) -> np.ndarray:
+    """The node's table. A gate is expanded only if it is small."""
+    if isinstance(node, Gate):
+        entries = math.prod(node.layout.sizes) * len(node.states)
+        if entries > limits.MOST_EXPANDED or len(node.parents) > limits.MOST_PARENTS:
+            raise Unfit(
+                f'The format has no gate like "{node.name}", which has {len(node.parents):,} '
+                f"causes, and a gate is expanded to at most {limits.MOST_EXPANDED:,} entries."
+            )
+    return np.asarray(node.table())
+
+
+def rows_of(
+    values: np.ndarray, gap: str = " ", text: Callable[[float], str] = repr
+) -> Iterator[str]:
+    """The text of each last-axis row. `repr` has the fewest digits that give the same bits."""
+    rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
+    step = max(1, _PIECE // rows.shape[1])
+    for start in range(0, len(rows), step):
+        for row in rows[start : start + step].tolist():
+            yield gap.join(map(text, row))
+
+
+def joined(gap: str, texts: Iterator[str]) -> Iterator[str]:
+    """`gap.join(texts)`, in pieces."""
+    yield next(texts, "")
+    for text in texts:
+        yield gap + text

@@ -1,0 +1,94 @@
+"""XMLBIF, versions 0.2 and 0.3."""
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from tensorbn.formats.models.builder import Builder
+from tensorbn.formats.models.writing import check_names, joined, rows_of, table_of
+from tensorbn.formats.models.xml_tree import (
+    DECLARATION,
+    NOT_XML,
+    Document,
+    children,
+    tagged,
+    text_of,
+)
+from tensorbn.model.diagram import Decision, Utility
+from tensorbn.model.model import Model
+
+_OLD_DECLARATION = b'<?XML VERSION="1.0"?>'  # Version 0.2 has it. XML forbids it.
+_PROLOG_BYTES = 2**14
+_TEXT = re.compile(rf"(?!\s)[^{NOT_XML}]+(?<!\s)")
+_CHANCE = ("nature", "chance", "discrete")
+
+
+def read_xmlbif(contents: bytes, name: str, encoding: str | None) -> Model:
+    if _OLD_DECLARATION in contents[:_PROLOG_BYTES]:
+        contents = contents.replace(_OLD_DECLARATION, b"", 1)
+    document = Document(contents, name, encoding, "BIF")
+    only, builder = document.only, Builder(name, document.line)
+    network = only(document.root, "NETWORK")
+    decisions = {}
+    for element in network.findall("variable"):
+        node = text_of(only(element, "NAME")).strip()
+        kind = _kind(element)
+        if kind not in (*_CHANCE, "decision", "utility"):
+            fault = f'Node "{node}" is of the type "{kind}", but only discrete chance nodes, '
+            raise builder.error(element, f"{fault}decisions and utilities can be read.")
+        states = [text_of(state).strip() for state in children(element, "outcome", "value")]
+        builder.declare(element, node, None if kind == "utility" else states)
+        if kind == "decision":
+            decisions[node] = element
+
+    observed: dict[str, list[str]] = {}
+    for element in children(network, "definition", "probability"):
+        node = text_of(only(element, "FOR")).strip()
+        parents = [text_of(given).strip() for given in element.findall("given")]
+        if node in decisions:
+            if observed.get(node) != parents:  # Saying the same twice does no harm.
+                builder.define(element, Decision, node, builder.states[node], parents)
+            observed[node] = parents
+            continue
+        for part in children(element, "entry", "default"):
+            fault = f'Node "{node}": <{part.tag.upper()}> cannot be read. Give a whole <TABLE>.'
+            raise builder.error(part, fault)
+        shape, table = builder.shape(element, node, parents), only(element, "TABLE")
+        values = builder.numbers(table, node, text_of(table).replace(",", " "), shape)
+        if element.tag == "probability" and builder.states[node]:  # Version 0.2: child slowest.
+            values = np.reshape(values.reshape(shape[-1], -1).T, shape)
+        builder.define_table(table, node, parents, values)
+    for node, element in decisions.items():
+        if node not in observed:
+            builder.define(element, Decision, node, builder.states[node])
+    return builder.model()
+
+
+def _kind(variable: Element) -> str:
+    """Version 0.3 has the type as an attribute, and 0.2 as an element."""
+    given = [value for key, value in variable.items() if key.lower() == "type"]
+    given += [text_of(element) for element in variable.findall("type")]
+    return next((kind for text in given if (kind := text.strip().lower()) not in _CHANCE), "nature")
+
+
+def write_xmlbif(model: Model) -> Iterator[str]:
+    yield f'{DECLARATION}<BIF VERSION="0.3">\n<NETWORK>\n<NAME>Network</NAME>\n'
+    for node in model.nodes:
+        check_names(node, _TEXT, _TEXT, "XMLBIF keeps neither outer spaces nor control characters")
+        kind = {Decision: "decision", Utility: "utility"}.get(type(node), "nature")
+        yield f'<VARIABLE TYPE="{kind}">\n  {tagged("NAME", node.name)}\n'
+        for state in node.states or ["0"]:  # aGrUM wants a state even of a utility.
+            yield f"  {tagged('OUTCOME', state)}\n"
+        yield "</VARIABLE>\n"
+    for node in model.nodes:
+        yield f"<DEFINITION>\n  {tagged('FOR', node.name)}\n"
+        for parent in node.parents:
+            yield f"  {tagged('GIVEN', parent)}\n"
+        if not isinstance(node, Decision):
+            yield "  <TABLE>"
+            yield from joined(" ", rows_of(table_of(node)))
+            yield "</TABLE>\n"
+        yield "</DEFINITION>\n"
+    yield "</NETWORK>\n</BIF>\n"

@@ -1,0 +1,1 @@
+"""Files of rows: evidence in, and results out."""

@@ -1,0 +1,155 @@
+"""Fitting a network's numbers to rows that may have gaps and hidden variables."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+
+from tensorbn.errors import ModelError
+from tensorbn.learn.parameters.checkpoint import Checkpoint
+from tensorbn.learn.parameters.dataset import sample_of
+from tensorbn.learn.parameters.methods import Descent, ExpectationMaximization, Method
+from tensorbn.learn.parameters.objective import Objective
+from tensorbn.learn.parameters.pooling import pooling_of
+from tensorbn.learn.parameters.processes import Processes
+from tensorbn.learn.parameters.restart import Restart
+from tensorbn.learn.parameters.search import Search
+from tensorbn.learn.parameters.settings import check_settings, prior_counts
+from tensorbn.learn.parameters.starts import starts_of
+from tensorbn.model.model import structure_of
+from tensorbn.model.network import Network
+from tensorbn.notebook import Drawable
+from tensorbn.query.answer import check_result_size, memory_limit
+from tensorbn.wording import counted
+
+_RESTART_BYTES = 400
+"""For each cell, with an optimizer's memory."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Drawable):
+    """The best restart of a fit. Its figures are summed over the rows, without the prior."""
+
+    network: Network
+    log_likelihood: float
+    history: np.ndarray
+    """After each iteration: the log-likelihood, or the squared error if that is the `loss`."""
+    converged: bool
+    loss: str
+    restarts: np.ndarray
+    """The last of each restart's history."""
+    free_parameters: int
+    rows: float
+    """Their total weight."""
+
+    @property
+    def iterations(self) -> int:
+        return len(self.history)
+
+    @property
+    def bic(self) -> float:
+        """-2 ln L + (free parameters) ln (rows). Lower is better."""
+        return -2 * self.log_likelihood + self.free_parameters * math.log(self.rows)
+
+    def __repr__(self) -> str:
+        error = f"squared error {self.history[-1]:.10g}, " if self.loss == "squared" else ""
+        return (
+            f"<Fit: {error if self.iterations else ''}log-likelihood {self.log_likelihood:.10g}, "
+            f"BIC {self.bic:.10g}, {'converged' if self.converged else 'NOT converged'} after "
+            f"{counted(self.iterations, 'iteration')}>"
+        )
+
+
+def fit(
+    network: Network,
+    rows: Any,
+    method: str = "em",
+    *,
+    prior: float | Mapping[str, Any] = 0.0,
+    restarts: int = 1,
+    seed: int | None = 0,
+    max_iter: int = 2000,
+    tol: float = 1e-10,
+    weights: Any = None,
+    frozen: str | Iterable[str] = (),
+    tied: Iterable[Iterable[str]] = (),
+    loss: str = "likelihood",
+    target: str | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    distributed: bool = True,
+    memory: float | None = None,
+) -> Fit:
+    """The network of this structure that maximizes sum_rows weight ln P(row) + sum prior ln p.
+
+    `method` is "em" or "gradient". A variable without a column is hidden. Zeros stay zero, and
+    `frozen` and `tied` are as in `parameterize`. `prior` is a count added to every probability,
+    or a dict of counts or arrays of them by name. `weights` is a column's name, or a number for
+    each row. A restart has converged when an iteration gains less than `tol` for each row.
+
+    The gradient method uses Adam and then L-BFGS, or any `optimizer` of optax. `loss="squared"`
+    minimizes sum_rows sum_a (P(`target` = a | the rest of the row) - [the row has a])^2.
+
+    A fit saves its state in the file `checkpoint`, and goes on from there if that exists. Under
+    `jax.distributed`, every process calls it with its own rows, unless `distributed` is false.
+    """
+    structure, limit = structure_of(network, Network), memory_limit(memory)
+    check_settings(method, loss, target, optimizer, restarts, seed, max_iter, tol)
+    processes = Processes(distributed and jax.process_count() > 1)
+    with processes.failing_together():
+        pooling = pooling_of(network, frozen, tied)
+        check_result_size(_RESTART_BYTES * restarts * len(pooling.cells), limit)
+        network, counts = network.checked(), prior_counts(network, pooling, prior)
+        sample = sample_of(network, rows, weights, target)
+    own = structure.families, network.digest, pooling.slots, counts, method, target, restarts, seed
+    if len(np.unique(processes.each(_digest(*own)), axis=0)) > 1:
+        raise ModelError("Every process must pass fit() the same network and the same options.")
+    weight, hidden = sample.survey(network, processes)
+    objective = Objective(network, pooling, sample, hidden, limit)
+
+    mover: Method = (
+        ExpectationMaximization(pooling) if method == "em" else Descent(pooling, weight, optimizer)
+    )
+    if seed is None:
+        seed = int(processes.each(np.array(np.random.default_rng().integers(2**63)))[0])
+    runs = [Restart(mover.start(e), e) for e in starts_of(network, pooling, hidden, restarts, seed)]
+    saver = None
+    if checkpoint is not None:
+        marks = processes.each(_digest(*own, jax.tree.structure(runs), sample.arrays))
+        runs = (saver := Checkpoint(checkpoint, marks.tobytes(), processes)).resume(runs)
+    one_step = method == "em" and bool(processes.each(np.array(objective.is_counted)).all())
+    search = Search(objective, mover, counts, tol * weight, one_step, processes)
+    if not search.run(runs, max_iter, saver, progress):
+        raise sample.impossible(network)
+
+    best = max(runs, key=lambda run: run.objective)
+    fitted = Network(Network.tree_unflatten(structure, [pooling.parameters(best.entries)]).nodes)
+    sign, log = 1, best.values[-1]
+    if target is not None:
+        sign, log = -1, processes.total(np.array(sample.log_likelihood(fitted, limit)))
+    return Fit(
+        fitted,
+        float(log),
+        sign * best.values[1:],
+        search.has_converged(best),
+        loss,
+        sign * np.array([run.values[-1] for run in runs]),
+        pooling.free_parameters,
+        weight,
+    )
+
+
+def _digest(*parts: Any) -> np.ndarray:
+    """The same in every process, which Python's own hash of a text is not."""
+    hashed = hashlib.sha256()
+    for leaf in jax.tree.leaves(parts):
+        is_array = isinstance(leaf, np.ndarray)
+        hashed.update(np.ascontiguousarray(leaf).data if is_array else repr(leaf).encode())
+    return np.frombuffer(hashed.digest(), np.uint8)

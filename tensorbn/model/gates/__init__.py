@@ -1,0 +1,1 @@
+"""Noisy gates: their kinds, their factorizations, and recognizing them in tables."""

@@ -16,7 +16,23 @@ AnyModel = TypeVar("AnyModel", Network, InfluenceDiagram)
 
 
 def do(model: AnyModel, states: Mapping[str, object]) -> AnyModel:
-    """The model in which these variables are set from outside, cut off from their causes."""
+    """The model in which these variables are set from outside, cut off from their causes.
+
+    Args:
+        model: A `Network` or an `InfluenceDiagram`.
+        states: The state to set, by the name of a chance node.
+
+    Returns:
+        A new model of the same kind. It works under `jit` if `states` is concrete.
+
+    Raises:
+        ModelError: A name is not that of a chance node.
+        EvidenceError: A label is not one of its variable's states.
+
+    >>> forced = tbn.do(tbn.example("asia"), {"lung": "yes"})
+    >>> tbn.posterior(forced)["smoke"].round(6).tolist()
+    [0.5, 0.5]
+    """
     structure = structure_of(model, Network, InfluenceDiagram)
     if not isinstance(states, Mapping):
         raise EvidenceError(f"do() takes a dict of states by variable, not {states!r}.")

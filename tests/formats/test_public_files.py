@@ -16,7 +16,13 @@ REFUSED = {
     "javabayes_alarm.xml": "not valid XML",
     "dynamic_problema_2.xdsl": "dynamic networks",
     "maux_crc_screening.xdsl": "<maux>",
+    "HeparII_intervals.xdsl": "listed twice among its states",
 }
+
+
+def refusal(path):
+    """The words with which a public file is refused, or None if it is read."""
+    return "dynamic networks" if path.parent.name == "dynamic" else REFUSED.get(path.name)
 
 
 @pytest.mark.parametrize("folder", ["net", "xmlbif", "xdsl"])
@@ -24,8 +30,8 @@ def test_each_file_is_read_or_refused_by_name(data, tmp_path, folder):
     paths = sorted((data / folder).rglob("*.*"))
     assert paths
     for path in paths:
-        if path.name in REFUSED:
-            with pytest.raises(tbn.FormatError, match=rf"line \d+: .*{REFUSED[path.name]}"):
+        if reason := refusal(path):
+            with pytest.raises(tbn.FormatError, match=rf"line \d+: .*{reason}"):
                 tbn.read(path)
         else:
             tbn.write(model := tbn.read(path), copy := tmp_path / path.name)

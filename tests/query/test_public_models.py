@@ -5,7 +5,7 @@ import pytest
 
 import tensorbn as tbn
 from tests.diagrams import roll_back_histories
-from tests.formats.test_public_files import REFUSED
+from tests.formats.test_public_files import refusal
 from tests.oracle import assert_close
 
 PEER_IS_WRONG = {"course_prob2_unrolled.xdsl", "course_problema_2_unrolled.xdsl"}
@@ -14,7 +14,7 @@ UNORDERED = "agrum_IDBIFXMLIO_file.xml"
 
 
 def models_in(folder, kind):
-    paths = (path for path in sorted(folder.rglob("*.*")) if path.name not in REFUSED)
+    paths = (path for path in sorted(folder.rglob("*.*")) if not refusal(path))
     models = {path.name: model for path in paths if isinstance(model := tbn.read(path), kind)}
     assert models
     return models.items()

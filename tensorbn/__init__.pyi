@@ -38,6 +38,7 @@ from .model.gates.noisy import NoisyMax as NoisyMax
 from .model.gates.noisy import NoisyMin as NoisyMin
 from .model.gates.noisy import NoisyOr as NoisyOr
 from .model.independence import d_separated as d_separated
+from .model.intervals import Intervals as Intervals
 from .model.intervene import do as do
 from .model.network import Network as Network
 from .model.table import Table as Table

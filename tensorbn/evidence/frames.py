@@ -13,7 +13,8 @@ from tensorbn.errors import BadCell, EvidenceError
 from tensorbn.evidence.block import BLOCK_ROWS, Block, Cases, blank_codes
 from tensorbn.evidence.cells import read_cells
 from tensorbn.evidence.columns import match_columns
-from tensorbn.model.labels import GAP
+from tensorbn.evidence.measurements import numbers_of
+from tensorbn.model.labels import GAP, Labels
 from tensorbn.model.structure import Structure
 
 _SAMPLE_CELLS = 100
@@ -59,7 +60,11 @@ def table_cases(
             cells, first = cells_of(columns[found[variable]], start, stop), first_row + start
             if is_mixed(cells):
                 return read_cells(structure, variable, enumerate(cells), codes, first)
-            _read_column(structure, variable, cells, codes, gaps, first)
+            try:
+                codes[:] = _codes_of(structure.labels[variable], cells, gaps)
+            except BadCell as error:
+                row = first + (error.row or 0)
+                raise BadCell(row, structure.names[variable], error.fault) from None
             return None
 
         if threaded and block.rows >= _THREADED_ROWS:
@@ -137,34 +142,36 @@ def is_mixed(cells: Any) -> bool:
     )
 
 
-def _read_column(
-    structure: Structure,
-    variable: int,
-    cells: Any,
-    codes: np.ndarray,
-    gaps: Collection[str],
-    first_row: int,
-) -> None:
-    """Write a column into `codes`, matching each distinct cell once."""
-    labels = structure.labels[variable]
+def _codes_of(labels: Labels, cells: Any, gaps: Collection[str]) -> np.ndarray:
+    """Return each cell's state. The first bad cell raises `BadCell`, with its position here."""
     if isinstance(cells, pd.Categorical):
-        positions, distinct = cells.codes, cells.categories.tolist()
+        positions, distinct = cells.codes, cells.categories.array
+        if len(distinct) == len(labels.states) and tuple(distinct.tolist()) == labels.states:
+            return positions
+    elif labels.intervals and cells.dtype.kind in "iuf":
+        codes = labels.intervals.codes(numbers_of(cells))
+        if codes.min(initial=GAP) == GAP:
+            return codes
+        positions, distinct = np.arange(len(cells)), cells
     else:
-        positions, found = cells.factorize()
-        distinct = list(found)
-    if tuple(distinct) == labels.states:
-        codes[:] = positions
-        return
-    lookup = np.full(len(distinct) + 1, GAP, codes.dtype)  # pandas' -1 finds the last entry.
+        positions, distinct = cells.factorize()
+    # pandas gives a gap the position -1, which finds the last entry.
+    lookup = np.full(len(distinct) + 1, GAP, np.min_scalar_type(_BAD * len(labels.states)))
+    unmatched: Any = range(len(distinct))
+    if labels.intervals:
+        lookup[:-1] = labels.intervals.codes(numbers_of(distinct))
+        unmatched = np.flatnonzero(lookup[:-1] < 0)
+        distinct = distinct[unmatched]
     faults = {}
-    for position, cell in enumerate(distinct):
+    for position, cell in zip(unmatched, distinct, strict=True):
         try:
             lookup[position] = labels.code(cell, gaps)
         except EvidenceError as error:
             lookup[position], faults[position] = _BAD, error
             if not isinstance(cells, pd.Categorical):  # Only a category can be unused.
                 break
-    codes[:] = lookup[positions.astype(np.intp, copy=False)]
+    codes = lookup[positions.astype(np.intp, copy=False)]
     if faults and (bad := codes == _BAD).any():
         row = int(bad.argmax())
-        raise BadCell(first_row + row, structure.names[variable], faults[positions[row]])
+        raise BadCell(row, "", faults[positions[row]])
+    return codes

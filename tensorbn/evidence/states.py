@@ -11,6 +11,7 @@ import pandas as pd
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.evidence import Likelihood
 from tensorbn.evidence.frames import cells_of, columns_of, is_mixed, is_table
+from tensorbn.model.intervals import bounds_of, recognized
 from tensorbn.model.labels import Labels, is_missing
 
 MOST_STATES = 1000
@@ -46,8 +47,8 @@ def as_frame(rows: Any) -> pd.DataFrame:
 def states_of(name: str, cells: Any) -> tuple[str, ...]:
     """The labels that the cells of a pandas array match. A column of gaps has none.
 
-    Categories keep their order, used or not. Otherwise numbers come first, by value, and then
-    texts in alphabetical order.
+    Categories keep their order, used or not. Otherwise numbers and intervals come first, by
+    value, and then texts in alphabetical order.
     """
     declared = isinstance(cells, pd.Categorical)
     distinct = cells.categories if declared else _distinct(name, cells)
@@ -58,7 +59,7 @@ def states_of(name: str, cells: Any) -> tuple[str, ...]:
             "pandas.qcut."
         )
     labels = _labels(list(distinct))
-    return labels if declared else tuple(sorted(labels, key=_rank))
+    return recognized(labels if declared else tuple(sorted(labels, key=_rank)))
 
 
 def _distinct(name: str, cells: Any) -> Any:
@@ -101,7 +102,7 @@ def _matches(labels: Labels, cell: object) -> bool:
 
 def _rank(label: str) -> tuple[float, str, str]:
     try:
-        value = float(label)
+        value = bounds[0] if (bounds := bounds_of(label)) else float(label)
     except ValueError:
         value = math.inf
     return math.inf if math.isnan(value) else value, label.casefold(), label

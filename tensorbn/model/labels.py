@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from decimal import Decimal, InvalidOperation
 from itertools import islice
 
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from tensorbn.errors import EvidenceError
+from tensorbn.model.intervals import OUTSIDE, Intervals, as_number, bounds_of, edge_text
 
 GAP = -1
 """The code of a cell that is not observed."""
@@ -77,13 +79,16 @@ class Labels:
     """One variable's states, and the rule by which a cell finds one.
 
     A cell matches by its text, never by position: exactly, then without case and outer spaces,
-    then as a number, so that 1.0 finds "1".
+    then as a number, so that 1.0 finds "1". Where the states are `Intervals`, a number finds the
+    one that it lies in.
     """
 
     def __init__(self, states: tuple[str, ...]) -> None:
         self.states = states
         self.exact = {state: code for code, state in enumerate(states)}
-        self._loose = [(key, grouped(states, key)) for key in (fold, _number)]
+        self.intervals = states if isinstance(states, Intervals) else None
+        keys = (fold, bounds_of if self.intervals else _number)
+        self._loose = [(key, grouped(states, key)) for key in keys]
 
     def code(self, cell: object, gaps: Collection[str] = ()) -> int:
         """The cell's state, or `GAP`. `gaps` are folded texts that mean a gap unless they match."""
@@ -92,6 +97,8 @@ class Labels:
         text = str(cell)
         if (code := self.exact.get(text)) is not None:
             return code
+        if self.intervals and not math.isnan(number := as_number(text)):
+            return _interval_of(self.intervals, cell if isinstance(cell, np.floating) else number)
         for key, groups in self._loose:
             match groups.get(key(text), []):
                 case [code]:
@@ -102,6 +109,16 @@ class Labels:
         if not text.strip() or fold(text) in gaps:
             return GAP
         raise EvidenceError(
-            f'"{text}" is not a state.{suggestion(text, self.states)} '
-            f"The states are {listing(self.states)}."
+            f'"{text}" is {"neither a number, such as 1200.5, nor" if self.intervals else "not"} a '
+            f"state.{suggestion(text, self.states)} The states are {listing(self.states)}."
         )
+
+
+def _interval_of(intervals: Intervals, number: float | np.floating) -> int:
+    if (code := int(intervals.codes(number))) == OUTSIDE:
+        low, high = edge_text(intervals.edges[0]), edge_text(intervals.edges[-1])
+        raise EvidenceError(
+            f"{str(number).removesuffix('.0')} is outside all intervals, which run from {low} up "
+            f"to, but without, {high}."
+        )
+    return code

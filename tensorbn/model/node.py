@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorbn.arrays import Array
 from tensorbn.errors import ModelError
+from tensorbn.model.intervals import Intervals, edges_of, recognized
 from tensorbn.notebook import Drawable
 
 ROW_SUM_TOLERANCE = 5e-3
@@ -107,6 +108,7 @@ class Node(Drawable):
         return (
             isinstance(other, Node)
             and self.family == other.family
+            and edges_of(self.states) == edges_of(other.states)
             and np.array_equal(self.parameters, other.parameters)
         )
 
@@ -115,7 +117,8 @@ class Node(Drawable):
 
     def __repr__(self) -> str:
         parents = f", parents={list(self.parents)}" if self.parents else ""
-        return f"{type(self).__name__}({self.name!r}, {list(self.states)}{parents})"
+        states = self.states if isinstance(self.states, Intervals) else list(self.states)
+        return f"{type(self).__name__}({self.name!r}, {states}{parents})"
 
 
 def assemble(family: Family, parameters: Array, parent_states: Sequence = ()) -> Node:
@@ -169,7 +172,7 @@ def as_states(name: str, states: Iterable[object]) -> tuple[str, ...]:
         raise ModelError(f'Node "{name}" needs at least one state.')
     if not all(map(str.strip, texts)):
         raise ModelError(f'Node "{name}" has a blank state, which would read as "not observed".')
-    return texts
+    return states if isinstance(states, Intervals) else recognized(texts)
 
 
 def first_bad_row(rows: np.ndarray) -> tuple[tuple[int, ...], str] | None:

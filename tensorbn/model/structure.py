@@ -10,6 +10,7 @@ from typing import Any
 import networkx as nx
 
 from tensorbn.errors import ModelError, UnknownVariable
+from tensorbn.model.intervals import edges_of
 from tensorbn.model.labels import Labels, listing, suggestion
 from tensorbn.model.node import Family, Node
 
@@ -30,6 +31,7 @@ class Structure:
         self.offsets = (0, *accumulate(math.prod(family.shape) for family in self.families))
         """Where each node's parameters begin in the model's pooled array."""
         self.order = self._topological_order()
+        self._edges = tuple(edges_of(family.states) for family in self.families)
         self._hash = hash(self.families)
         self._by_kind: dict[type[Node], tuple[int, ...]] = {}
 
@@ -58,8 +60,9 @@ class Structure:
 
     @cached_property
     def labels(self) -> tuple[Labels, ...]:
-        shared = {states: Labels(states) for states in {family.states for family in self.families}}
-        return tuple(shared[family.states] for family in self.families)
+        keys = list(zip((family.states for family in self.families), self._edges, strict=True))
+        shared = {key: Labels(key[0]) for key in set(keys)}
+        return tuple(shared[key] for key in keys)
 
     @cached_property
     def exact_codes(self) -> tuple[dict[Any, int], ...]:
@@ -112,7 +115,10 @@ class Structure:
         )
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Structure) and self.families == other.families)
+        return self is other or (
+            isinstance(other, Structure)
+            and (self.families, self._edges) == (other.families, other._edges)
+        )
 
     def __hash__(self) -> int:
         return self._hash

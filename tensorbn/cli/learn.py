@@ -26,6 +26,14 @@ def learn(
     significance: Annotated[
         float, typer.Option(metavar="P", help="The chance of any link between independent columns.")
     ] = 0.001,
+    prior: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="COUNT",
+            help="Add this to every count. By default one row is spread over each distribution.",
+        ),
+    ] = None,
     weights: options.Weights = None,
     ignore: options.Ignore = None,
     match_case: options.MatchCase = None,
@@ -47,7 +55,7 @@ def learn(
         rows, ignore=ignore or (), weights=weights, match_case=match_case, encoding=encoding
     )
     found = tbn.learn_polytree(
-        table, threshold=threshold, significance=significance, weights=weights
+        table, threshold=threshold, significance=significance, weights=weights, prior=prior
     )
     if output:
         tbn.write(found.network, output)

@@ -34,6 +34,12 @@ class PairTables(NamedTuple):
     """Axes: the states of each left variable in turn, and those of each right one."""
 
 
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges of these lengths from these starts, one after another."""
+    stops = lengths.cumsum()
+    return np.arange(lengths.sum()) + (starts - stops + lengths).repeat(lengths)
+
+
 def count_table(
     codes: Sequence[np.ndarray], sizes: Sequence[int], weights: np.ndarray | None
 ) -> np.ndarray:

@@ -124,7 +124,10 @@ def break_loop(
     )
     scope = [names[v] for v in dict.fromkeys([a, b, c, *kept[b], *kept[c], x])]
     old, weights = joint(network, scope), None
+    # One row is spread over each new distribution, so that a state without rows stays possible.
+    prior: Any = {name: 1 / size} | {own: 1 / shape[-1] for own, shape in shapes.items()}
     if rows is None:
+        prior = 0.0
         patterns = np.nonzero(old)
         rows, weights = Evidence(dict(zip(scope, patterns, strict=True))), old[patterns]
     frozen = [other for other in names if other not in shapes]
@@ -135,7 +138,9 @@ def break_loop(
         "progress": progress,
     }
     # The squared error leaves P'(b, c) free, so it starts from tables that have that right.
-    near = fit(start, rows, restarts=restarts, max_iter=_EM_ITERATIONS, **options).network
+    near = fit(
+        start, rows, prior=prior, restarts=restarts, max_iter=_EM_ITERATIONS, **options
+    ).network
     result = fit(near, rows, "gradient", loss="squared", target=names[a], **options)
 
     new = joint(result.network, scope)

@@ -23,7 +23,7 @@ def test_it_finds_the_network_behind_rows_with_gaps(command):
 
 def test_counts(command):
     Path("rows.csv").write_text("A,B,n,note\na,x,90,\na,y,10,c\nb,x,20,c\nb,y,80,\n")
-    command("learn rows.csv --weights n --ignore note -o found.json")
+    command("learn rows.csv --weights n --ignore note --prior 0 -o found.json")
     joint = tbn.joint(tbn.read("found.json"), ["A", "B"])
     assert joint.ravel() == pytest.approx([0.45, 0.05, 0.1, 0.4])
 

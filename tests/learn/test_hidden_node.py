@@ -37,6 +37,12 @@ def test_from_rows():
 
 
 @pytest.mark.slow
+def test_a_state_without_rows_stays_possible():
+    rows = tbn.sample(triangle(), 500).query("B == '0'")
+    assert tbn.break_loop(triangle(), rows, restarts=1).network.parameters.min() > 0
+
+
+@pytest.mark.slow
 def test_a_longer_loop_reports_what_it_loses():
     asia = tbn.example("asia")
     found = tbn.break_loop(asia, restarts=2)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
+from tensorbn.learn.structure import sources
 from tensorbn.learn.structure.directions import Triples, direct, direct_rest
 from tests.oracle import assert_close, base, chain, generators
 
@@ -107,9 +108,43 @@ def test_one_rare_state_does_not_hide_a_link():
 
 def test_tables_count_each_familys_complete_rows():
     rows = [{"A": 0, "B": 0}] * 30 + [{"A": 1, "B": 1}] * 45 + [{"A": 1, "B": 0}] * 5
-    net = tbn.learn_polytree(rows + [{"A": 2}] * 20 + [{"B": 1}] * 7).network
+    rows += [{"A": 2}] * 20 + [{"B": 1}] * 7
+    net = tbn.learn_polytree(rows, prior=0).network
     assert_close(net["A"].table(), [0.3, 0.5, 0.2])
     assert_close(net["B"].table(), [[1, 0], [0.1, 0.9], [0.5, 0.5]])
+    smoothed = np.array([[30.5, 0.5], [5.5, 45.5], [0.5, 0.5]]) / [[31], [51], [1]]
+    assert_close(tbn.learn_polytree(rows).network["B"].table(), smoothed)
+    assert_close(tbn.learn_polytree(rows, prior=2).network["B"].table()[0], [32 / 34, 2 / 34])
+
+
+@pytest.mark.parametrize("name", ["mushroom", "weka_hypothyroid"])
+def test_no_row_is_impossible(data, name):
+    rows = tbn.read_table(data / "tables" / f"{name}.csv")
+    rows = rows.dropna(axis=1, how="all").sample(frac=1, random_state=0)
+    for training in rows, rows[:1000]:
+        net = tbn.learn_polytree(training).network
+        assert net.parameters.min() > 0
+    assert np.isfinite(tbn.log_likelihood(net, rows)).all()
+
+
+def test_a_network_is_measured_in_a_few_queries_whatever_its_size(monkeypatch):
+    queries = []
+
+    def counted(query):
+        return lambda *arguments: queries.append(query) or query(*arguments)
+
+    for name in "joint", "posterior", "log_likelihood":
+        monkeypatch.setattr(sources, name, counted(getattr(sources, name)))
+    assert set(tbn.learn_polytree(chain(40)).undecided) == set(chain(40).arcs)
+    assert len(queries) == 6
+
+
+def test_a_network_is_measured_alike_in_small_batches(monkeypatch):
+    net = random_polytree(np.random.default_rng(0), 7)
+    whole = tbn.learn_polytree(net)
+    monkeypatch.setattr(sources, "_BATCH_ENTRIES", 100)
+    monkeypatch.setattr(sources, "_MOST_BATCHED_STATES", 3)
+    assert_close(tbn.learn_polytree(net).network.parameters, whole.network.parameters)
 
 
 def test_a_hidden_common_cause_is_contested():
@@ -169,6 +204,7 @@ def test_a_huge_family_is_refused():
         (pd.DataFrame({"id": range(10**4)}, dtype="category"), {}, '"id" has 10,000 distinct'),
         (pd.DataFrame({"A": [0, 1]}), {"weights": [0.4, 0.6]}, "add up to 1"),
         (base(), {"threshold": -1}, "number of bits"),
+        (base(), {"prior": -1}, "count to add"),
         (base(), {"significance": 0}, "between 0 and 1"),
         (tbn.InfluenceDiagram(base().nodes), {}, "Expected a Network"),
     ],

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtri, entr
 
 from tensorbn.errors import EvidenceError, ModelError
-from tensorbn.learn.structure.sources import Source, source_of
+from tensorbn.learn.structure.sources import Group, Source, source_of
 from tensorbn.model.labels import listing
 
 _MOST_BIAS = 0.2
@@ -81,11 +81,21 @@ class Dependence(NamedTuple):
 
 def measure_pairs(source: Source, variables: Sequence[int], given: int | None = None) -> Dependence:
     """I(x; y | given) for every two of the variables."""
-    sizes = np.array([source.structure.sizes[variable] for variable in variables])
-    sums = np.zeros((4, len(sizes), len(sizes)))
-    for left, right, table in source.pairs(variables, given):
-        sums[:, left[:, None], right] += _statistics(table, sizes[left], sizes[right])
+    return measure_groups(source, [Group(variables, given)])[0]
+
+
+def measure_groups(source: Source, groups: Sequence[Group]) -> list[Dependence]:
+    """`measure_pairs` for each group. A network answers them all in one batch."""
+    sizes = [np.array(source.structure.sizes)[list(group.variables)] for group in groups]
+    totals = [np.zeros((4, len(own), len(own))) for own in sizes]
+    for group, (left, right, table) in source.pairs(groups):
+        sums = totals[group]
+        sums[:, left[:, None], right] += _statistics(table, sizes[group][left], sizes[group][right])
         sums[:, right[:, None], left] = sums[:, left[:, None], right].swapaxes(1, 2)
+    return list(map(_dependence, totals))
+
+
+def _dependence(sums: np.ndarray) -> Dependence:
     for matrix in sums:  # Rounding differs between the two halves.
         matrix[:] = (matrix + matrix.T) / 2
     nats, rows, degrees, bias = sums

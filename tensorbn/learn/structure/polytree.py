@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +12,16 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from tensorbn.errors import EvidenceError, ModelError
-from tensorbn.evidence.from_data import check_table_sizes
-from tensorbn.learn.structure.dependence import Dependence, measure_pairs
+from tensorbn.learn.structure.dependence import Dependence, measure_groups, measure_pairs
 from tensorbn.learn.structure.directions import Arc, Triples, direct, direct_rest
-from tensorbn.learn.structure.sources import RowSource, Source, source_of
+from tensorbn.learn.structure.sources import Group, RowSource, Source, source_of
+from tensorbn.learn.structure.tables import check_prior, counted_network
 from tensorbn.model.network import Network
-from tensorbn.model.table import Table
 from tensorbn.notebook import Drawable
 
 _ROUNDING = 1e-12
 """Bits up to this are no dependence. Sums of entropies err by about a hundredth of it."""
+_SMALLER = "Raise threshold=, or use spanning_forest() for the links alone."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +70,7 @@ def learn_polytree(
     threshold: float | None = None,
     significance: float = 0.001,
     weights: Any = None,
+    prior: float | None = None,
 ) -> Polytree:
     """The polytree of the strongest dependences in a table, a list of dicts or a network.
 
@@ -77,11 +78,15 @@ def learn_polytree(
     pair has its own, from its rows and states, such that independent columns get any link at all
     with a probability of about `significance`. Directions are always tested at that level.
     `weights` is a column's name, or for each row the number of times that it counts.
+
+    `prior` is added to every count of the tables. By default one row is spread over each
+    distribution, so that no row is impossible. A network as the source is never smoothed.
     """
     if threshold is not None:
         _check_threshold(threshold)
     if not (isinstance(significance, numbers.Real) and 0 < significance < 1):
         raise ModelError(f"significance= takes a number between 0 and 1, not {significance!r}.")
+    check_prior(prior)
     found = source_of(source, weights)
     names = found.structure.names
     pairs = measure_pairs(found, range(len(names)))
@@ -106,7 +111,7 @@ def learn_polytree(
         return tuple((names[parent], names[child]) for parent, child in ordered)
 
     return Polytree(
-        _counted_network(found, directed | undecided),
+        counted_network(found, directed | undecided, prior, _SMALLER),
         named(directed),
         named(undecided),
         named(contested),
@@ -170,28 +175,11 @@ def _triples(
         return np.fmax(measured.bits - _noise(source, measured, significance, tests), 0)
 
     marginal = excess(pairs)
+    centres = [centre for centre, own in enumerate(neighbours) if len(own) > 1]
+    groups = [Group(neighbours[centre], centre) for centre in centres]
     return {
-        centre: Triples(
-            own, excess(measure_pairs(source, own, centre)) - marginal[np.ix_(own, own)]
+        centre: Triples(own, excess(measured) - marginal[np.ix_(own, own)])
+        for centre, (own, _), measured in zip(
+            centres, groups, measure_groups(source, groups), strict=True
         )
-        for centre, own in enumerate(neighbours)
-        if len(own) > 1
     }
-
-
-def _counted_network(source: Source, arcs: Iterable[Arc]) -> Network:
-    """Each table from the rows that observe its whole family. A row with no count is uniform."""
-    structure = source.structure
-    families: list[list[int]] = [[variable] for variable in range(len(structure.names))]
-    for parent, child in sorted(arcs):
-        families[child].insert(-1, parent)
-    shapes = {structure.names[own[-1]]: [structure.sizes[v] for v in own] for own in families}
-    check_table_sizes(shapes, "Raise threshold=, or use spanning_forest() for the links alone.")
-    tables = []
-    for own, family in zip(families, structure.families, strict=True):
-        counts = source.table(own)
-        counts = np.where(counts.any(-1, keepdims=True), counts, 1)
-        parents = [structure.names[parent] for parent in own[:-1]]
-        rows = counts / counts.sum(-1, keepdims=True)
-        tables.append(Table(family.name, family.states, rows, parents))
-    return Network(tables)

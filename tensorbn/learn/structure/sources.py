@@ -4,9 +4,11 @@ Both give the weight of joint states. For rows that is a count, among the rows i
 variables concerned are observed. For a network it is a probability.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from itertools import compress, repeat
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,7 @@ from tensorbn.errors import EvidenceError, ModelError
 from tensorbn.evidence.encode import cases_of
 from tensorbn.evidence.evidence import Evidence
 from tensorbn.evidence.states import as_frame, states_of
-from tensorbn.learn.counts import PairTables, count_pairs, count_table, joint_states
+from tensorbn.learn.counts import PairTables, count_pairs, count_table, joint_states, spans
 from tensorbn.learn.weights import checked_weights, column_of, without_weights
 from tensorbn.model.labels import GAP, listing
 from tensorbn.model.model import Model, structure_of
@@ -24,7 +26,20 @@ from tensorbn.model.node import Family
 from tensorbn.model.structure import Structure
 from tensorbn.model.table import Table
 from tensorbn.query.joint import joint
+from tensorbn.query.log_likelihood import log_likelihood
 from tensorbn.query.posterior import posterior
+
+_MOST_BATCHED_STATES = 256
+"""A table whose parents have more joint states is cheaper by a query of its own."""
+_BATCH_ENTRIES = 2**23
+"""Probabilities in the result of one query on a network, which keeps memory flat."""
+
+
+class Group(NamedTuple):
+    """Variables whose pairs are measured, within each state of `given` if there is one."""
+
+    variables: Sequence[int]
+    given: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +64,27 @@ class RowSource:
             sizes = [self.structure.sizes[variable] for variable in scope]
             yield np.bincount(joint_states(self.codes[list(scope)][:, complete], sizes), weights)
 
-    def pairs(self, variables: Sequence[int], given: int | None = None) -> Iterator[PairTables]:
-        """The table of every two of the variables, within each state of `given` in turn."""
-        sizes = np.array([self.structure.sizes[variable] for variable in variables])
-        codes = self.codes if variables == range(len(self.codes)) else self.codes[list(variables)]
-        if given is None:
-            yield from count_pairs(codes, sizes, self.weights)
-            return
-        for state in range(self.structure.sizes[given]):
-            if len(rows := np.flatnonzero(self.codes[given] == state)):
-                weights = None if self.weights is None else self.weights[rows]
-                yield from count_pairs(codes.take(rows, axis=1), sizes, weights)
+    def tables(self, scopes: Sequence[Sequence[int]]) -> Iterator[np.ndarray]:
+        """The `table` of each scope."""
+        return map(self.table, scopes)
+
+    def pairs(self, groups: Sequence[Group]) -> Iterator[tuple[int, PairTables]]:
+        """Each group's position, with the table of every two of its variables.
+
+        A group with a `given` variable has these tables within each state of that in turn.
+        """
+        for position, (variables, given) in enumerate(groups):
+            sizes = np.array([self.structure.sizes[variable] for variable in variables])
+            every = variables == range(len(self.codes))
+            codes = self.codes if every else self.codes[list(variables)]
+            if given is None:
+                yield from zip(repeat(position), count_pairs(codes, sizes, self.weights))
+                continue
+            for state in range(self.structure.sizes[given]):
+                if len(rows := np.flatnonzero(self.codes[given] == state)):
+                    weights = None if self.weights is None else self.weights[rows]
+                    tables = count_pairs(codes.take(rows, axis=1), sizes, weights)
+                    yield from zip(repeat(position), tables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,20 +103,55 @@ class NetworkSource:
         for scope in scopes:
             yield table.sum(tuple(axis for axis, v in enumerate(variables) if v not in scope))
 
-    def pairs(self, variables: Sequence[int], given: int | None = None) -> Iterator[PairTables]:
-        """P(c, x, y) = P(c, x) P(y | c, x), so one query serves an x and every y."""
-        names = [self.structure.names[variable] for variable in variables]
-        for left, variable in enumerate(variables):
-            known = [variable] if given is None else [given, variable]
-            prior = self.table(known)
-            codes = np.indices(prior.shape).reshape(len(known), -1)
-            evidence = Evidence({self.structure.names[v]: codes[i] for i, v in enumerate(known)})
-            found = posterior(self.network, evidence, names[left:])
-            # An impossible (c, x) has NaN as its posterior, and zero as its prior.
-            rest = np.nan_to_num(np.hstack([found[name] for name in names[left:]]))
-            tables = prior.reshape(-1, 1) * rest
-            for table in tables.reshape(-1, prior.shape[-1], rest.shape[-1]):
-                yield PairTables(np.array([left]), np.arange(left, len(names)), table)
+    def tables(self, scopes: Sequence[Sequence[int]]) -> Iterator[np.ndarray]:
+        sizes = self.structure.sizes
+        shapes = [[sizes[variable] for variable in scope] for scope in scopes]
+        few = [math.prod(shape[:-1]) <= _MOST_BATCHED_STATES for shape in shapes]
+        batched = self._joints([(scope[:-1], scope[-1:]) for scope in compress(scopes, few)])
+        for scope, shape, is_batched in zip(scopes, shapes, few, strict=True):
+            yield next(batched).reshape(shape) if is_batched else self.table(scope)
+
+    def pairs(self, groups: Sequence[Group]) -> Iterator[tuple[int, PairTables]]:
+        """P(c, x, y) = P(c, x) P(y | c, x), so a row for each (c, x) serves every y."""
+        lefts = [
+            (position, left, [variable] if given is None else [given, variable], variables[left:])
+            for position, (variables, given) in enumerate(groups)
+            for left, variable in enumerate(variables)
+        ]
+        joints = self._joints([(known, others) for _, _, known, others in lefts])
+        for (position, left, known, others), tables in zip(lefts, joints, strict=True):
+            for table in tables.reshape(-1, self.structure.sizes[known[-1]], tables.shape[-1]):
+                yield position, PairTables(np.array([left]), left + np.arange(len(others)), table)
+
+    def _joints(
+        self, requests: Sequence[tuple[Sequence[int], Sequence[int]]]
+    ) -> Iterator[np.ndarray]:
+        """For each (known, others), P(known, y) for every y of the others.
+
+        Axes: the joint states of the known variables, and the states of each other one in turn.
+        Every joint state is a row of one batch, because a query for each request would plan the
+        network again, at a cost that grows with its size.
+        """
+        names, sizes = self.structure.names, np.array(self.structure.sizes)
+        starts = sizes.cumsum() - sizes
+        counts = np.array([math.prod(sizes[list(known)]) for known, _ in requests])
+        batch_of = counts.cumsum() // max(_BATCH_ENTRIES // sizes.sum(), 1)
+        for batch in np.unique(batch_of):
+            members = np.flatnonzero(batch_of == batch).tolist()
+            stops = counts[members].cumsum()
+            rows = [slice(*ends) for ends in zip(stops - counts[members], stops, strict=True)]
+            codes = np.full((len(names), stops[-1]), GAP, np.int32)
+            for member, own in zip(members, rows, strict=True):
+                known = list(requests[member][0])
+                codes[known, own] = np.indices(sizes[known].tolist()).reshape(-1, counts[member])
+            evidence = Evidence(dict(zip(names, codes, strict=True)))
+            marginals = posterior(self.network, evidence)
+            # An impossible row has NaN as its posterior, and zero as its probability.
+            joints = np.nan_to_num(np.hstack([marginals[name] for name in names]), copy=False)
+            joints *= np.exp(log_likelihood(self.network, evidence))[:, None]
+            for member, own in zip(members, rows, strict=True):
+                others = np.array(requests[member][1])
+                yield joints[own][:, spans(starts[others], sizes[others])]
 
 
 Source: TypeAlias = RowSource | NetworkSource

@@ -2,16 +2,19 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
+from tensorbn.evidence.frames import table_cases
 from tensorbn.evidence.states import MOST_STATES, as_frame, states_of
 from tensorbn.model.gates.forms import MOST_ENTRIES
-from tensorbn.model.labels import listing, suggestion
-from tensorbn.model.node import as_states
+from tensorbn.model.labels import GAP, listing, suggestion
+from tensorbn.model.node import Family, as_states
+from tensorbn.model.structure import Structure
 from tensorbn.model.table import Table
 
 _CONCENTRATION = 2.0
@@ -19,18 +22,56 @@ _CONCENTRATION = 2.0
 
 
 def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None) -> list[Table]:
-    """A random table for each column, and then for each hidden variable."""
-    states = _variables(rows, {} if hidden is None else hidden)
+    """Return a table for each column, and then for each hidden variable.
+
+    All are uniform, so that no seed shows where the rows say nothing. Only the children of hidden
+    variables must tell those states apart, so they are random wherever the rows can correct them.
+    """
+    frame, hidden = as_frame(rows), {} if hidden is None else hidden
+    states = _variables(frame, hidden)
     parents = _parents(arcs, list(states))
     shapes = {name: [len(states[v]) for v in (*parents[name], name)] for name in states}
     check_table_sizes(shapes, "Give it fewer parents, or make it a gate such as NoisyMax.")
     if not (seed is None or (isinstance(seed, numbers.Integral) and seed >= 0)):
         raise ModelError(f"seed= takes a whole number, at least 0, not {seed!r}.")
     random = np.random.default_rng(seed)
-    return [
-        Table(name, states[name], random.dirichlet([_CONCENTRATION] * size, given), parents[name])
-        for name, (*given, size) in shapes.items()
-    ]
+    tables = []
+    for name, (*given, size) in shapes.items():
+        values = np.full((*given, size), 1 / size)
+        if any(parent in hidden for parent in parents[name]):
+            drawn = random.dirichlet([_CONCENTRATION] * size, given)
+            values = np.where(
+                _occurring(frame, states, [*parents[name], name], hidden), drawn, values
+            )
+        tables.append(Table(name, states[name], values, parents[name]))
+    return tables
+
+
+def _occurring(
+    frame: pd.DataFrame,
+    states: Mapping[str, tuple[str, ...]],
+    family: Sequence[str],
+    hidden: Container[str],
+) -> np.ndarray:
+    """Return which states of its parents a node may have been seen with, to go with its table."""
+    *parents, child = family
+    seen = [name for name in family if name not in hidden]
+    shape = [len(states[name]) if name not in hidden else 1 for name in parents]
+    if not set(seen) - {child}:
+        return np.ones((*shape, 1), bool)
+    structure = Structure(Family(Table, name, states[name], (), (0,)) for name in seen)
+    block = table_cases(structure, frame[seen]).read(0, len(frame))
+    codes = dict(zip(seen, block.codes, strict=True))
+    filled = codes[child] != GAP if child in codes and not block.likelihoods else slice(None)
+    # A gap, at the extra last position of an axis, may be any state.
+    occurs = np.zeros(
+        [size + (name in codes) for name, size in zip(parents, shape, strict=True)], bool
+    )
+    occurs[tuple(codes[name][filled] if name in codes else 0 for name in parents)] = True
+    for axis in [axis for axis, name in enumerate(parents) if name in codes]:
+        known, gap = np.split(occurs, [-1], axis)
+        occurs = known | gap
+    return occurs[..., None]
 
 
 def check_table_sizes(shapes: Mapping[str, Sequence[int]], remedy: str) -> None:
@@ -46,10 +87,10 @@ def check_table_sizes(shapes: Mapping[str, Sequence[int]], remedy: str) -> None:
         )
 
 
-def _variables(rows: Any, hidden: Any) -> dict[str, tuple[str, ...]]:
+def _variables(frame: pd.DataFrame, hidden: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(hidden, Mapping):
         raise ModelError(f'hidden= takes a dict such as {{"Class": 3}}, not {hidden!r}.')
-    states = {name: states_of(name, column.array) for name, column in as_frame(rows).items()}
+    states = {name: states_of(name, column.array) for name, column in frame.items()}
     for name, given in hidden.items():
         if states.get(name):
             raise ModelError(f'"{name}" is hidden, but has a column. Drop one of the two.')

@@ -8,7 +8,8 @@ import numpy as np
 from tensorbn.arrays import Array
 from tensorbn.errors import ModelError
 from tensorbn.model.model import Model
-from tensorbn.model.node import Family, Node, as_labels, as_parameters, as_states
+from tensorbn.model.node import Family, Node, as_labels, as_states
+from tensorbn.model.parameters import as_parameters, labelled_parameters
 from tensorbn.model.structure import Structure
 
 
@@ -36,13 +37,14 @@ class Utility(Node):
     is_chance = False
 
     def __init__(self, name: str, values: Any, parents: Iterable[str] = ()) -> None:
-        parents, values = as_labels(name, "parents", parents), as_parameters(name, values)
+        parents = as_labels(name, "parents", parents)
+        values, axes = labelled_parameters(name, values, parents)
         if values.ndim != len(parents):
             raise ModelError(
                 f'Utility "{name}": the values have shape {values.shape}, but need one axis for '
                 f"each of its {len(parents)} parents."
             )
-        super().__init__(Family(Utility, name, (), parents, values.shape), values)
+        super().__init__(Family(Utility, name, (), parents, values.shape), values, axes=axes)
 
     def table(self) -> Array:
         """The values. Axes: the parents in order."""

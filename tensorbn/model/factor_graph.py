@@ -9,8 +9,10 @@ import numpy as np
 
 from tensorbn.arrays import Array
 from tensorbn.errors import ModelError
+from tensorbn.model.axes import Headed
 from tensorbn.model.model import Model
-from tensorbn.model.node import Family, Node, as_labels, as_parameters, as_states, frozen
+from tensorbn.model.node import Family, Node, as_labels, as_states
+from tensorbn.model.parameters import frozen, labelled_parameters
 from tensorbn.model.structure import Structure
 from tensorbn.wording import counted
 
@@ -46,13 +48,14 @@ class Potential(Node):
     is_chance = False
 
     def __init__(self, name: str, values: Any, scope: Iterable[str] = ()) -> None:
-        scope, values = as_labels(name, "variables", scope), as_parameters(name, values)
+        scope = as_labels(name, "variables", scope)
+        values, axes = labelled_parameters(name, values, scope)
         if values.ndim != len(scope):
             raise ModelError(
                 f'Potential "{name}": the values have shape {values.shape}, but need one axis for '
                 f"each of its {len(scope)} variables."
             )
-        super().__init__(Family(Potential, name, (), scope, values.shape), values)
+        super().__init__(Family(Potential, name, (), scope, values.shape), values, axes=axes)
 
     def table(self) -> Array:
         """The values. Axes: the scope in order."""
@@ -77,7 +80,7 @@ class FactorGraph(Model):
 
     `potentials` gives the values by scope, as in `{("A", "B"): [[2, 1], [1, 2]], "A": [1, 3]}`, or
     is a list of nodes. `states` gives the labels by variable. The variables in it come first, and
-    the others follow as they appear, with the states "0", "1", ...
+    the others follow as they appear, with the labels of their values or else "0", "1", ...
 
     `names`, `len` and iteration cover the variables. `nodes` and the structure hold the variables
     and then the potentials.
@@ -102,10 +105,10 @@ class FactorGraph(Model):
         for node in rest:
             if not isinstance(node, Potential):
                 raise ModelError(f"A FactorGraph is made of potentials, and {node!r} is not one.")
-            for name, size in zip(node.parents, node.family.shape, strict=True):
+            for at, name in enumerate(node.parents):
                 if name not in known:
                     known.add(name)
-                    variables.append(Variable(name, range(size)))
+                    variables.append(Variable(name, _states_along(node, at)))
         if not variables:
             raise ModelError("A FactorGraph needs at least one variable.")
         super().__init__([*variables, *rest])
@@ -139,6 +142,17 @@ class FactorGraph(Model):
             f"{counted(len(self.structure.names) - len(self), 'potential')} and "
             f"{counted(self.structure.offsets[-1], 'parameter')}>"
         )
+
+
+def _states_along(potential: Potential, at: int) -> Iterable[object]:
+    """Return the labels that came with an axis, or else its positions."""
+    if potential.axes and isinstance(axis := potential.axes[at], Headed):
+        return axis.labels
+    return (
+        potential.parent_states[at]
+        if potential.parent_states
+        else range(potential.family.shape[at])
+    )
 
 
 def _named_after(scope: Any, values: Any) -> Potential:

@@ -12,7 +12,8 @@ import numpy as np
 from tensorbn.arrays import Array, is_traced
 from tensorbn.errors import ONLY_SOME_TRACE, ModelError
 from tensorbn.model.gates.gate import Gate
-from tensorbn.model.node import Node, assemble, frozen
+from tensorbn.model.node import Node, assemble
+from tensorbn.model.parameters import frozen
 from tensorbn.model.structure import Structure
 from tensorbn.notebook import Drawable
 from tensorbn.wording import counted
@@ -47,9 +48,12 @@ class Model(Drawable):
                 raise ModelError(f"A model is a list of nodes, such as Table; got {node!r}.")
         if not nodes:
             raise ModelError("A model needs at least one node.")
+        states = {node.name: node.states for node in nodes}
         structure = Structure(node.family for node in nodes)
         self._check(structure)
-        states = {family.name: family.states for family in structure.families}
+        given, nodes = nodes, [node.placed(states) for node in nodes]
+        if any(new.family != old.family for new, old in zip(nodes, given, strict=True)):
+            structure = Structure(node.family for node in nodes)
         for kind in dict.fromkeys(family.kind for family in structure.families):
             kind.check_all([node for node in nodes if node.family.kind is kind], states)
         arrays = [node.parameters.ravel() for node in nodes]
@@ -90,7 +94,15 @@ class Model(Drawable):
         return nx.is_d_separator(self.structure.graph, left, right, known)
 
     def replace(self, *nodes: Node) -> Self:
-        """A new model, in which these nodes take the place of their namesakes or are added."""
+        """A new model, in which these nodes take the place of their namesakes or are added.
+
+        Where a node lists its states in another order than its namesake, the numbers of its
+        children follow the labels. Nodes that do not fit the others raise `ModelError`.
+
+        >>> net = tbn.example("asia").replace(tbn.Table("smoke", ["no", "yes"], [0.8, 0.2]))
+        >>> tbn.posterior(net)["lung"].round(6).tolist()
+        [0.028, 0.972]
+        """
         merged: list[Node] = list(self.nodes)
         free = dict(self.structure.index)
         for node in nodes:

@@ -20,11 +20,21 @@ class Network(Model):
         hidden: Mapping[str, int | Sequence[object]] | None = None,
         seed: int | None = 0,
     ) -> Self:
-        """A network to start fitting from: a node for each column, with a random table.
+        """Make a network to start fitting from, with a node for each column.
 
-        `rows` is a pandas, Polars or Arrow table or a list of dicts, and gives the states. `arcs`
-        are (parent, child) pairs. `hidden` adds variables that have no column, each with its
-        states or their number.
+        Args:
+            rows: A pandas, Polars or Arrow table, or a list of dicts. It gives the states.
+            arcs: (parent, child) pairs.
+            hidden: Variables that have no column, each with its states or their number.
+            seed: For the tables of their children, which are random. All others are uniform.
+
+        Raises:
+            EvidenceError: A column has no states, or too many.
+            ModelError: An arc names no variable, or the arcs form a cycle.
+
+        >>> rows = pd.DataFrame({"A": ["x", "y"], "B": [1, 2]})
+        >>> tbn.Network.from_data(rows, [("A", "B")])["B"]
+        Table('B', ['1', '2'], parents=['A'])
         """
         from tensorbn.evidence.from_data import starting_tables  # pandas is slow to import.
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from tensorbn.arrays import Array
 from tensorbn.errors import ModelError
+from tensorbn.model.axes import Axis, Inherited
 from tensorbn.model.intervals import Intervals, edges_of, recognized
+from tensorbn.model.parameters import frozen
 from tensorbn.notebook import Drawable
 
 ROW_SUM_TOLERANCE = 5e-3
@@ -34,24 +36,33 @@ class Family(NamedTuple):
 class Node(Drawable):
     """An immutable pytree whose one leaf is `parameters`."""
 
-    __slots__ = ("family", "parameters", "parent_states")
+    __slots__ = ("axes", "family", "parameters", "parent_states")
     family: Family
     parameters: Array
     parent_states: Sequence[tuple[str, ...]]
     """Each parent's labels if the node was taken from a model, and otherwise empty."""
+    axes: tuple[Axis, ...]
+    """What labels said of each parent's axis, until the node joins a model. It may be empty."""
     is_chance = True
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_pytree_node(
             cls,
-            lambda node: ((node.parameters,), node.family),
-            lambda family, leaves: assemble(family, *leaves),
+            lambda node: ((node.parameters,), (node.family, node.axes)),
+            lambda static, leaves: assemble(static[0], *leaves, axes=static[1]),
         )
 
-    def __init__(self, family: Family, parameters: Array, parent_states: Sequence = ()) -> None:
+    def __init__(
+        self,
+        family: Family,
+        parameters: Array,
+        parent_states: Sequence = (),
+        axes: Sequence[Axis] = (),
+    ) -> None:
         object.__setattr__(self, "family", family)
         object.__setattr__(self, "parameters", parameters)
         object.__setattr__(self, "parent_states", parent_states)
+        object.__setattr__(self, "axes", tuple(axes) if any(axes) else ())
 
     @property
     def name(self) -> str:
@@ -73,6 +84,33 @@ class Node(Drawable):
     def table(self) -> Array:
         """P(node | parents) as a dense array. Axes: the parents in order, then the node."""
         raise NotImplementedError
+
+    def placed(self, states: Mapping[str, tuple[str, ...]]) -> "Node":
+        """Return this node with its numbers in the order of its parents' `states`, by name.
+
+        An axis of which nothing is known goes by position. Labels that do not fit raise
+        `ModelError`.
+        """
+        if not (self.axes or self.parent_states):
+            return self
+        above = tuple(states[parent] for parent in self.parents)
+        if above == self.parent_states:
+            return self
+        axes = self.axes or map(Inherited, self.parent_states)
+        orders = [
+            axis.order(self.name, parent, own) if axis else None
+            for axis, parent, own in zip(axes, self.parents, above, strict=True)
+        ]
+        family, parameters = self._reordered(orders)
+        return assemble(family._replace(shape=parameters.shape), frozen(parameters), above)
+
+    def _reordered(self, orders: Sequence[list[int] | None]) -> tuple[Family, Array]:
+        """Return the family and the parameters, with these positions taken for each parent."""
+        parameters = self.parameters
+        for axis, order in enumerate(orders):
+            if order and parameters.size:  # A decision has parents, but no numbers.
+                parameters = parameters.take(np.array(order), axis)
+        return self.family, parameters
 
     def check(self, parent_states: Sequence[tuple[str, ...]]) -> None:
         """Raise `ModelError` unless the parameters are valid for parents with these states."""
@@ -102,13 +140,14 @@ class Node(Drawable):
         raise AttributeError("Nodes are immutable. Make a new one and use Network.replace.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.family, self.parameters)
+        return _restore, (self.family, self.parameters, self.parent_states, self.axes)
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Node)
             and self.family == other.family
             and edges_of(self.states) == edges_of(other.states)
+            and (self.axes == other.axes or not (self.axes and other.axes))
             and np.array_equal(self.parameters, other.parameters)
         )
 
@@ -121,36 +160,17 @@ class Node(Drawable):
         return f"{type(self).__name__}({self.name!r}, {states}{parents})"
 
 
-def assemble(family: Family, parameters: Array, parent_states: Sequence = ()) -> Node:
-    """A node from its parts, with nothing copied or checked."""
+def assemble(
+    family: Family, parameters: Array, parent_states: Sequence = (), axes: Sequence[Axis] = ()
+) -> Node:
+    """Return a node made of these parts, with nothing copied or checked."""
     node = object.__new__(family.kind)
-    Node.__init__(node, family, parameters, parent_states)
+    Node.__init__(node, family, parameters, parent_states, axes)
     return node
 
 
-def _restore(family: Family, parameters: Array) -> Node:
-    return assemble(family, frozen(parameters))
-
-
-def frozen(array: Array) -> Array:
-    """The array itself, made read-only if it is NumPy's."""
-    if isinstance(array, np.ndarray):
-        array.setflags(write=False)
-    return array
-
-
-def as_parameters(name: str, values: Any) -> Array:
-    """A private float64 copy of concrete values, or a JAX array of traced ones."""
-    try:
-        if np.iscomplexobj(values):
-            raise TypeError("they are complex")
-        return frozen(np.array(values, dtype=np.float64, order="C"))
-    except jax.errors.TracerArrayConversionError:
-        return jax.numpy.asarray(values)
-    except (TypeError, ValueError) as error:
-        raise ModelError(
-            f'Node "{name}": the values are not a rectangular array of numbers ({error}).'
-        ) from None
+def _restore(family: Family, parameters: Array, *labels: Sequence) -> Node:
+    return assemble(family, frozen(parameters), *labels)
 
 
 def as_labels(name: str, what: str, labels: Iterable[object]) -> tuple[str, ...]:

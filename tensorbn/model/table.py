@@ -12,21 +12,33 @@ from tensorbn.model.node import (
     Family,
     Node,
     as_labels,
-    as_parameters,
     as_states,
     draw_states,
     first_bad_row,
 )
+from tensorbn.model.parameters import labelled_parameters
 
 _SMALL = 2**10
 """Entries up to which NumPy's cost for a call outweighs a copy."""
 
 
 class Table(Node):
-    """P(name | parents), with one axis per parent, in order, and a last axis for `states`.
+    """A chance node given by its conditional probability table, P(name | parents).
 
-    Rows may miss one by rounding; every query divides them by their sums. The rows of a table
-    with parents are checked when it joins a `Network`, which knows the parents' states.
+    Args:
+        name: Any non-empty text.
+        states: Distinct labels, which are stored as text, or `Intervals`.
+        probabilities: An array with an axis for each parent, in order, and a last one for `states`.
+            A pandas Series or DataFrame is placed by its labels. The numbers may be traced.
+        parents: The names of the parents.
+
+    Raises:
+        ModelError: The shape or the labels do not fit, or a row is no distribution. Rows may miss
+            one by rounding; every query divides them by their sums. The rows of a table with
+            parents are checked when it joins a `Network`, which knows the parents' states.
+
+    >>> tbn.Table("smoke", ["yes", "no"], pd.Series({"no": 0.8, "yes": 0.2})).table().tolist()
+    [0.2, 0.8]
     """
 
     __slots__ = ()
@@ -35,14 +47,14 @@ class Table(Node):
         self, name: str, states: Iterable[object], probabilities: Any, parents: Iterable[str] = ()
     ) -> None:
         labels, parents = as_states(name, states), as_labels(name, "parents", parents)
-        values = as_parameters(name, probabilities)
+        values, axes = labelled_parameters(name, probabilities, parents, labels)
         if values.ndim != len(parents) + 1 or values.shape[-1] != len(labels):
             wanted = ", ".join([*(f"states of {parent}" for parent in parents), str(len(labels))])
             raise ModelError(
                 f'Node "{name}": the table has shape {values.shape}, but needs ({wanted}): '
                 "an axis per parent, then one for its own states."
             )
-        super().__init__(Family(Table, name, labels, parents, values.shape), values)
+        super().__init__(Family(Table, name, labels, parents, values.shape), values, axes=axes)
         if not parents:
             self.check(())
 

@@ -76,7 +76,7 @@ def test_the_least_likely_of_many_states_share_a_bar():
 
 
 def test_decisions_utilities_and_gates_are_marked():
-    picture = tbn.draw(oil().replace(tbn.NoisyOr("Leak", [0, 1], {"Drill": 0.1})))
+    picture = tbn.draw(oil().replace(tbn.NoisyOr("Leak", [0, 1], {"Drill": [0.1, 0]})))
     drawn = nodes(picture)
     assert {name for name in drawn if styled(drawn[name], "decision")} == {"Test", "Drill"}
     assert {name for name in drawn if styled(drawn[name], "utility")} == {"Fee", "Pay"}

@@ -266,3 +266,27 @@ def test_tables_agree_with_pyagrum(data, name):
     for node in tbn.read(data / "bnlearn" / f"{name}.bif").nodes:
         table = peer.cpt(node.name).reorganize([node.name, *reversed(node.parents)])
         np.testing.assert_allclose(node.table(), table.toarray(), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "url = http://x ",
+        "url = http://x//y",
+        "path = //server/share",
+        "glob = data/*.csv",
+        'size = 5" disk',
+        '"a; b"',
+        "shape = {1, 2}} (a) 1 0",
+    ],
+)
+def test_a_property_runs_to_its_semicolon(tmp_path, text):
+    (path := tmp_path / "net.bif").write_text(
+        "network n { property unended }\n"
+        f"variable A {{ property {text};\n type discrete [2] {{ property tax, b }}; }}\n"
+        "variable property { type discrete [2] { property , b }; }\n"
+        "probability (property) { table 0.5 0.5; }\n"
+        f"probability (A | property) {{ default 0.5, 0.5; // Note\n property {text};\n"
+        " (property) 0.1, 0.9;\n}"
+    )
+    assert tbn.read(path)["A"].table().tolist() == [[0.1, 0.9], [0.5, 0.5]]

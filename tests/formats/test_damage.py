@@ -116,7 +116,7 @@ def test_counts_are_limited(read, monkeypatch):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "its version is 2"),
+        ('"version": 1', '"version": 3', "its version is 3"),
         ('"tensorbn"', '"other"', '"format": "tensorbn"'),
         ('"InfluenceDiagram"', '"Network"', "belongs in an InfluenceDiagram"),
         ('"InfluenceDiagram"', "[]", 'as its "model" one of'),

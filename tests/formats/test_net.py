@@ -102,3 +102,16 @@ def test_tables_that_nobody_filled_in(read):
 def test_faults_name_the_line_and_the_cause(read, old, new, message):
     with pytest.raises(tbn.FormatError, match=message):
         read(old, new)
+
+
+@pytest.mark.parametrize(
+    ("node", "data"),
+    [('node B { states = ("x" "y"); }', "((1 1) (1 1))"), ("utility B {}", "(0 0)")],
+)
+def test_an_expression_whose_table_was_never_generated_is_refused(tmp_path, node, data):
+    (path := tmp_path / "net.net").write_text(
+        f'node A {{ states = ("a" "b"); }} {node} potential (A) {{}}\n'
+        f'potential (B | A) {{ model_data = (if (A == "a", 1, 2)); data = {data}; }}'
+    )
+    with pytest.raises(tbn.FormatError, match='line 2: Node "B" is given by expressions'):
+        tbn.read(path)

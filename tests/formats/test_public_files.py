@@ -16,7 +16,6 @@ REFUSED = {
     "javabayes_alarm.xml": "not valid XML",
     "dynamic_problema_2.xdsl": "dynamic networks",
     "maux_crc_screening.xdsl": "<maux>",
-    "HeparII_intervals.xdsl": "listed twice among its states",
 }
 
 

@@ -155,7 +155,7 @@ AWKWARD += ["größe", "温度", "007", "table", "default", "variable", "</a>&am
 @pytest.mark.parametrize("kind", NAMED)
 def test_awkward_states_survive_everywhere_and_names_where_they_can(folder, kind):
     for text in AWKWARD:
-        fits = {"net": text.isidentifier(), "xdsl": " " not in text}.get(kind, True)
+        fits = kind != "net" or text.isidentifier()
         model = named(text if fits else "Parent", text)
         assert again(model, folder / f"m.{kind}") == model
         if not fits:

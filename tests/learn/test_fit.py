@@ -43,10 +43,11 @@ def test_an_iteration_of_em_against_enumeration(seed):
     weights = random.random(30)
     joints = [full_joint(net, case) for case in cases]
     expected = sum(w * joint / joint.sum() for w, joint in zip(weights, joints, strict=True))
-    result = tbn.fit(net, frame, weights=weights, prior=0.5, max_iter=1)
+    prior = {node.name: 0.5 * (node.table() > 0) for node in net.nodes}
+    result = tbn.fit(net, frame, weights=weights, prior=prior, max_iter=1)
     for node in net.nodes:
         axes = [net.names.index(name) for name in (*node.parents, node.name)]
-        counts = np.einsum(expected, range(len(net)), axes) + 0.5 * (node.table() > 0)
+        counts = np.einsum(expected, range(len(net)), axes) + prior[node.name]
         assert_close(result.network[node.name].table(), counts / counts.sum(-1, keepdims=True))
     assert_close(result.history, [tbn.log_likelihood(result.network, frame) @ weights], 1e-9)
 

@@ -1,12 +1,14 @@
 """Reading BIF, the Interchange Format for Bayesian Networks: variables and their families."""
 
 import re
+from collections.abc import Sequence
 
 from tensorbn.errors import ModelError
 from tensorbn.formats.files import decoded
 from tensorbn.formats.models.bif_syntax import Block, Source
 from tensorbn.formats.models.bif_tables import RowNumbers, TableReader
 from tensorbn.formats.models.builder import Builder
+from tensorbn.formats.models.writing import EDGES
 from tensorbn.model.network import Network
 
 _TYPE = re.compile(
@@ -21,7 +23,10 @@ def read_bif(contents: bytes, name: str, encoding: str | None) -> Network:
     for block in blocks:
         if block.keyword == "variable":
             variable = " ".join(source.phrases(block.head, ";"))
-            builder.declare(block.start, variable, _states(source, block, variable))
+            states: Sequence[str] = _states(source, block, variable)
+            if edges := EDGES.search(block.body):
+                states = builder.intervals(block.start, variable, edges[1].split(), states)
+            builder.declare(block.start, variable, states)
     if not builder.states:
         raise source.error(None, 'no "variable" block was found, so this is not a BIF network.')
 

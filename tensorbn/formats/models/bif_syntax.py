@@ -6,12 +6,18 @@ from typing import NamedTuple
 
 from tensorbn.errors import FormatError
 from tensorbn.formats.files import bad_file, shown
+from tensorbn.formats.models.writing import EDGES
 
 # The patterns never give text back, so that damaged files take linear time too.
 _QUOTE_OR_COMMENT = re.compile(
     r"""
       "(?P<quoted> (?:[^"\\\n]|\\.)*+ )(?P<closed> ")?
-    | ://++                                             # An address in a property is no comment.
+    | ://++                                             # An address is no comment.
+    | (?i:discrete) \s*+ (?:\[\s*+\d*+\s*+\]\s*+)? \{          # A state may be named "property".
+    | (?P<before> [{;]) (?:\s++|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/)*+
+      (?i:property)(?=[\s"=])                           # It runs to its ";", whatever it holds,
+      (?P<property> (?:"(?:[^"\\\n]|\\.)*+"|[^;}]|
+        \}(?!\s*+(?:(?i:variable|probability)\b|\Z)))*+ )  # or else to the end of its block.
     | //[^\n]*+
     | /\*(?s:.*?)(?:(?P<ended> \*/)|\Z)
     """,
@@ -37,7 +43,7 @@ class Block(NamedTuple):
 
 
 class Source:
-    """A BIF file without its comments and quotation marks, line for line.
+    """A BIF file without its comments, properties and quotation marks, line for line.
 
     A quoted name that holds spaces or punctuation is replaced by a mark and a number, so that
     whole blocks can be taken apart with `str.split`.
@@ -49,7 +55,7 @@ class Source:
         self._text = text
         if _MARK in text:
             raise self.error(self._text.index(_MARK), "this is not text, so it is not BIF.")
-        if '"' in text or "/" in text:
+        if '"' in text or "/" in text or "property" in text:
             self._text = _QUOTE_OR_COMMENT.sub(self._simplified, self._text)
 
     def _simplified(self, match: re.Match[str]) -> str:
@@ -60,6 +66,9 @@ class Source:
                 return f" {name} "
             self._quoted.append(name)
             return f" {_MARK}{len(self._quoted) - 1} "
+        if match["before"]:
+            kept = own[0] if (own := EDGES.search(match["property"])) else ""
+            return f"{match['before']} property {' '.join(kept.split())}" + "\n" * found.count("\n")
         if found[0] != "/":
             return found
         if found[1] == "*" and not match["ended"]:

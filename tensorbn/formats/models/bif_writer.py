@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from tensorbn.formats.models.writing import check_names, rows_of, table_of
+from tensorbn.formats.models.writing import check_names, edges_property, rows_of, table_of
 from tensorbn.model.model import Model
 
 _LINE = re.compile(r"[^\r\n\0]+")
@@ -18,7 +18,10 @@ def write_bif(model: Model) -> Iterator[str]:
         check_names(node, _LINE, _LINE, "a name in BIF is one line of text")
         labels = states[node.name] = list(map(_word, node.states))
         yield f"variable {_word(node.name)} {{\n"
-        yield f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
+        yield f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n"
+        if edges := edges_property(node):
+            yield f"  property {edges};\n"
+        yield "}\n"
     for node in model.nodes:
         rows = rows_of(table_of(node), ", ")
         if node.parents:

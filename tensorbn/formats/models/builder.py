@@ -11,6 +11,7 @@ from tensorbn.errors import FormatError, ModelError
 from tensorbn.formats import limits
 from tensorbn.formats.files import bad_file, shown
 from tensorbn.model.diagram import InfluenceDiagram, Utility
+from tensorbn.model.intervals import Intervals, as_number, spelled
 from tensorbn.model.labels import suggestion
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
@@ -77,6 +78,24 @@ class Builder:
                     'or name its encoding, as in read(path, encoding="cp1252").',
                 )
         self._declared[name] = place
+
+    def intervals(
+        self, place: Place, name: str, edges: Sequence[str], labels: Sequence[str]
+    ) -> tuple[str, ...]:
+        """Return the states for a file's edges, as words, and its labels, which may be blank.
+
+        They stay plain labels where `Intervals` cannot hold them, as when one is a single point.
+        """
+        numbers = list(map(as_number, edges))
+        if len(edges) != len(labels) + 1 or any(map(math.isnan, numbers)):
+            fault = f'Node "{name}" has {len(labels):,} intervals, and so needs {len(labels) + 1:,}'
+            raise self.error(place, f'{fault} numbers as edges, not "{shown(" ".join(edges))}".')
+        pairs = zip(labels, spelled(numbers), strict=True)
+        filled = tuple(label if label.strip() else default for label, default in pairs)
+        try:
+            return Intervals(numbers, filled)
+        except ModelError:
+            return filled
 
     def twice(self, place: Place, first: Place, name: str, what: str) -> FormatError:
         line = self._line(first)
@@ -173,7 +192,8 @@ class Builder:
         except ModelError as error:
             for place, node in self._defined.values():
                 try:
-                    node.check([self.states_of(place, parent) for parent in node.parents])
+                    above = [self.states_of(place, parent) for parent in node.parents]
+                    node.placed(self.states).check(above)
                 except ModelError as fault:
                     raise self.error(place, fault) from None
             raise self.error(None, error) from None

@@ -1,6 +1,7 @@
 """tensorbn's own format, which holds every model without loss. The manual describes it."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -16,14 +17,16 @@ from tensorbn.formats.models.writing import Unfit, joined
 from tensorbn.model.diagram import Decision, InfluenceDiagram, Utility
 from tensorbn.model.factor_graph import FactorGraph, Potential, Variable
 from tensorbn.model.gates.gate import Gate
-from tensorbn.model.gates.noisy import NoisyAnd, NoisyMax, NoisyMin, NoisyOr
+from tensorbn.model.gates.noisy import NoisyAnd, NoisyMax, NoisyMin, NoisyOr, OrderedGate
+from tensorbn.model.intervals import Intervals, edge_text, edges_of
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
 from tensorbn.model.node import Node
 from tensorbn.model.table import Table
 
-VERSION = 1
+VERSION = 2
+"""Version 1 is version 2 without the optional keys "active" and "edges"."""
 
 _MODELS = {kind.__name__: kind for kind in (Network, InfluenceDiagram, FactorGraph)}
 _FIELDS: dict[type[Node], tuple[str, ...]] = {
@@ -50,23 +53,51 @@ def write_json(model: Model) -> Iterator[str]:
 def _record(node: Node) -> dict[str, Any]:
     if type(node) not in _FIELDS:
         raise Unfit(f'Node "{node.name}" is a {type(node).__name__}, which no file can hold.')
-    given = {"states": node.states, "parents": node.parents, "values": node.parameters}
+    given: dict[str, Any] = {"states": node.states}
+    if edges := edges_of(node.states):  # JSON has no number for infinity.
+        given["edges"] = [edge_text(edge) if math.isinf(edge) else edge for edge in edges]
+    given |= {"parents": node.parents, "values": node.parameters}
     if isinstance(node, Gate):
         causes, leak = _strengths(node) if isinstance(node, NoisyOr) else (node.causes, node.leak)
         given |= {"causes": list(causes.values()), "leak": leak, "form": node.layout.form}
         given["operator"] = node.layout.detail
-    keys = [key for key in given if key in _keys(type(node)) and given[key] is not None]
+    if isinstance(node, OrderedGate):
+        given["active"] = _active(node) or None
+    allowed = _keys(type(node)) | _optional_keys(type(node))
+    keys = [key for key in given if key in allowed and given[key] is not None]
     return {"name": node.name, "kind": type(node).__name__} | {key: given[key] for key in keys}
 
 
 def _keys(kind: type[Node]) -> set[str]:
-    """All that a record may have. A gate's causes are a list, as JSON's objects have no order."""
-    return {"name", "kind", *_FIELDS[kind], *(("parents", "form") * issubclass(kind, Gate))}
+    """All that a record must have. A gate's causes are a list, as JSON's objects have no order."""
+    return {"name", "kind", *_FIELDS[kind], *(["parents"] * issubclass(kind, Gate))}
+
+
+def _optional_keys(kind: type[Node]) -> set[str]:
+    allowed = {
+        "form": issubclass(kind, Gate),
+        "active": issubclass(kind, OrderedGate),
+        "edges": "states" in _FIELDS[kind],
+    }
+    return {key for key in allowed if allowed[key]}
 
 
 def _strengths(gate: NoisyOr) -> tuple[dict[str, Any], Any]:
-    pairs = zip(gate.causes.items(), gate.layout.detail, strict=True)
-    return {name: rows[1 if one else slice(None), 1] for (name, rows), one in pairs}, gate.leak[1]
+    on = 1 - gate.quiet_state(gate.family)
+    causes = zip(gate.causes.items(), gate.layout.detail.causes, strict=True)
+    strengths = {name: rows[... if one is None else one, on] for (name, rows), one in causes}
+    return strengths, gate.leak[on]
+
+
+def _active(gate: OrderedGate) -> dict[str, str]:
+    """The active states that are not the second of two, or the gate's own last."""
+    flipped, positions = gate.layout.detail
+    causes = zip(gate.parents, gate.parent_states, positions, strict=False)
+    return ({gate.name: gate.states[0]} if flipped else {}) | {
+        parent: states[at]
+        for parent, states, at in causes
+        if at is not None and (at, len(states)) != (1, 2)
+    }
 
 
 def read_json(contents: bytes, name: str, encoding: str | None) -> Model:
@@ -108,9 +139,9 @@ def _document(text: str, name: str) -> dict[str, Any]:
         raise bad_file(name, None, "it is nested too deep. A table has at most 64 axes.") from None
     if not isinstance(document, dict) or document.get("format") != "tensorbn":
         raise bad_file(name, None, 'a model in JSON has "format": "tensorbn", and this has not.')
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in (1, VERSION):
         given = f"{version:g}" if isinstance(version, float) else shown(repr(version))
-        fault = f"its version is {given}, and this tensorbn reads version {VERSION}. "
+        fault = f"its version is {given}, and this tensorbn reads up to version {VERSION}. "
         raise bad_file(name, None, f"{fault}Try a newer tensorbn.")
     if document.get("model") not in list(_MODELS) or not isinstance(document.get("nodes"), list):
         fault = f'it needs a list of "nodes", and as its "model" one of {listing(_MODELS)}.'
@@ -122,7 +153,7 @@ def _node(name: str, record: dict[str, Any]) -> Node:
     if record.get("kind") not in list(_KINDS):
         raise ModelError(f'Node "{name}" needs as its "kind" one of {listing(_KINDS)}.')
     kind = _KINDS[record["kind"]]
-    if wrong := sorted((_keys(kind) ^ set(record)) - ({"form"} & _keys(kind))):
+    if wrong := sorted((_keys(kind) ^ set(record)) - _optional_keys(kind)):
         fault = "cannot have" if wrong[0] in record else "needs"
         raise ModelError(f'Node "{name}" is a {kind.__name__}, and {fault} "{shown(wrong[0])}".')
     given = dict(record)
@@ -140,8 +171,21 @@ def _node(name: str, record: dict[str, Any]) -> Node:
         given["causes"] = {
             p: _array(name, "causes", v) for p, v in zip(parents, causes, strict=True)
         }
-    node = kind(name, *(given[key] for key in _FIELDS[kind]))  # type: ignore[arg-type]
+    if "edges" in record:
+        given["states"] = _intervals(record["edges"], record["states"])
+    arguments: list[Any] = [given[key] for key in _FIELDS[kind]]
+    if issubclass(kind, OrderedGate):
+        if not isinstance(active := record.get("active", {}), dict):
+            raise ModelError(f'Gate "{name}": "active" must be an object of states by name.')
+        return kind.as_listed(name, *arguments, active=active).using(record.get("form"))  # type: ignore[misc]
+    node = kind(name, *arguments)  # type: ignore[arg-type]
     return node.using(record.get("form")) if isinstance(node, Gate) else node
+
+
+def _intervals(edges: Any, labels: list[str]) -> Intervals:
+    if isinstance(edges, list):
+        edges = [float(edge) if edge in ("-inf", "inf") else edge for edge in edges]
+    return Intervals(edges, labels)
 
 
 def _array(name: str, key: str, values: Any) -> np.ndarray:

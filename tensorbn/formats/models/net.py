@@ -1,7 +1,7 @@
 """Hugin's NET language."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +11,7 @@ from tensorbn.formats.models.builder import Builder
 from tensorbn.formats.models.net_syntax import Block, Source, flat, quoted
 from tensorbn.formats.models.writing import check_names, rows_of, table_of
 from tensorbn.model.diagram import Decision, Utility
+from tensorbn.model.intervals import edge_text, edges_of
 from tensorbn.model.labels import suggestion
 from tensorbn.model.model import Model
 
@@ -34,9 +35,8 @@ def read_net(contents: bytes, name: str, encoding: str | None) -> Model:
             if category == "continuous" or kind == "function":
                 fault = f'Node "{node}" is a {"function" if kind == "function" else category} node,'
                 raise source.error(block.start, f"{fault} which cannot be read.")
-            builder.declare(
-                block.start, node, None if kind == "utility" else _states(source, block)
-            )
+            states = None if kind == "utility" else _states(source, builder, block, node)
+            builder.declare(block.start, node, states)
             if kind == "decision":
                 decisions.add(node)
         elif block.head != "net":
@@ -51,36 +51,40 @@ def read_net(contents: bytes, name: str, encoding: str | None) -> Model:
     return builder.model()
 
 
-def _states(source: Source, block: Block) -> list[str]:
+def _states(source: Source, builder: Builder, block: Block, node: str) -> Sequence[str]:
     """The labels. Hugin leaves them blank where a node's subtype names the states."""
     labels, subtype, values = (
         source.words(block.attributes[key].text) if key in block.attributes else []
         for key in ("states", "subtype", "state_values")
     )
-    if subtype == ["interval"]:
-        values = [f"{low} - {high}" for low, high in pairwise(values)]
+    edges = values if subtype == ["interval"] else []
+    if edges:
+        values = [f"{low} - {high}" for low, high in pairwise(edges)]
     elif subtype == ["boolean"]:
         values = ["false", "true"]
-    if not labels:
-        return values
+    labels = labels or values
     if len(values) != len(labels):
         values = list(map(str, range(len(labels))))
-    return [label if label.strip() else value for label, value in zip(labels, values, strict=True)]
+    labels = [label if label.strip() else own for label, own in zip(labels, values, strict=True)]
+    return builder.intervals(block.start, node, edges, labels) if edges else labels
 
 
 def _define(builder: Builder, block: Block, node: str, parents: list[str]) -> None:
     shape, size = builder.shape(block.start, node, parents), len(builder.states[node])
     if data := block.attributes.get("data"):
         values = builder.numbers(data.start, node, flat(data.text), shape)
-    elif (model := block.attributes.get("model_data")) and flat(model.text).strip():
-        fault = f'Node "{node}" is given by expressions ("model_data"), which cannot be read. '
-        raise builder.error(model.start, f"{fault}Have Hugin generate its table and save that.")
     elif misspelt := [key for key in block.attributes if suggestion(key, ["data"])]:
         raise builder.error(block.start, f'Node "{node}" has "{misspelt[0]}", but no "data".')
     else:
         values = np.full(shape, float(size > 0))
-    if size and values.max() == 1:
-        values[(values == 1).all(-1)] = 1 / size  # A row that nobody has filled in is all ones.
+    # A row that nobody has filled in is all ones, and such a utility all zeros.
+    unfilled = (values == 1).all(-1) if size else ~values.any()
+    model = block.attributes.get("model_data")
+    if model and flat(model.text).strip() and size != 1 and unfilled.any():
+        fault = f'Node "{node}" is given by expressions ("model_data"), which cannot be read. '
+        raise builder.error(model.start, f"{fault}Have Hugin generate its table and save that.")
+    if size:
+        values[unfilled] = 1 / size
     builder.define_table(data.start if data else block.start, node, parents, values)
 
 
@@ -93,6 +97,9 @@ def write_net(model: Model) -> Iterator[str]:
         yield f"{kind} {node.name}\n{{\n"
         if node.states:
             yield f"  states = ({' '.join(map(quoted, node.states))});\n"
+        if edges := edges_of(node.states):
+            words = " ".join(map(edge_text, edges)).replace("inf", "infinity")
+            yield f"  subtype = interval;\n  state_values = ({words});\n"
         yield "}\n"
     for node in model.nodes:
         given = f" | {' '.join(node.parents)}" if node.parents else ""

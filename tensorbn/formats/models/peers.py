@@ -9,6 +9,7 @@ from tensorbn.errors import ModelError
 from tensorbn.evidence.from_data import check_table_sizes
 from tensorbn.model.diagram import Decision, InfluenceDiagram, Utility
 from tensorbn.model.factor_graph import FactorGraph, Potential
+from tensorbn.model.intervals import Intervals
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
@@ -25,7 +26,7 @@ def from_pyagrum(model: Any) -> Model:
     if not kinds & {"IBayesNet", "InfluenceDiagram", "IMarkovRandomField"}:
         raise _unexpected(model, "a pyAgrum BayesNet, InfluenceDiagram or MarkovRandomField")
     variables = [model.variable(node) for node in sorted(model.nodes())]
-    states = {variable.name(): variable.labels() for variable in variables}
+    states = {variable.name(): _agrum_states(variable) for variable in variables}
     if "IMarkovRandomField" in kinds:
         tensors = map(model.factor, model.factors())
         return _factor_graph([(t.names, _agrum_values(t, t.names)) for t in tensors], states)
@@ -53,6 +54,12 @@ def from_pyagrum(model: Any) -> Model:
         return Table(name, states[name], values, parents)
 
     return (InfluenceDiagram if is_diagram else Network)(map(node, states))
+
+
+def _agrum_states(variable: Any) -> Sequence[str]:
+    if variable.stype() != "Discretized":
+        return variable.labels()
+    return Intervals(variable.asDiscretizedVar().ticks(), variable.labels())
 
 
 def _agrum_values(tensor: Any, axes: Sequence[str]) -> np.ndarray:

@@ -8,9 +8,13 @@ import numpy as np
 
 from tensorbn.formats import limits
 from tensorbn.model.gates.gate import Gate
+from tensorbn.model.intervals import edge_text, edges_of, recognized
 from tensorbn.model.node import Node
 
 _PIECE = 2**16  # Numbers turned into text at a time, so that memory stays flat.
+
+EDGES = re.compile(r"tensorbn_edges\s*+=([\w\s.+-]*+)")
+"""The property of a variable in BIF and XMLBIF that holds the edges of its intervals."""
 
 
 class Unfit(Exception):
@@ -24,6 +28,13 @@ def check_names(node: Node, name: re.Pattern[str], state: re.Pattern[str], rule:
     for label in node.states:
         if not state.fullmatch(label):
             raise Unfit(f'The state {label!r} of "{node.name}" cannot be written, as {rule}.')
+
+
+def edges_property(node: Node) -> str | None:
+    """Return the text that `EDGES` matches, unless the node's labels alone say all."""
+    if (edges := edges_of(node.states)) == edges_of(recognized(tuple(node.states))) or not edges:
+        return None
+    return f"tensorbn_edges = {' '.join(map(edge_text, edges))}"
 
 
 def table_of(node: Node) -> np.ndarray:

@@ -11,7 +11,8 @@ import numpy as np
 
 from tensorbn.formats.files import shown
 from tensorbn.formats.models.builder import Builder, first_parent_fastest, to_numbers
-from tensorbn.formats.models.xdsl_gates import KIND, RISING, as_gate
+from tensorbn.formats.models.xdsl_gates import ACTIVE, KIND, as_gate, is_reversed
+from tensorbn.formats.models.xdsl_ids import NAME, STATES, true_names
 from tensorbn.formats.models.xml_tree import Document, text_of
 from tensorbn.model.diagram import Decision
 from tensorbn.model.labels import listing
@@ -34,6 +35,8 @@ class _Reader:
         root, self._only = document.root, document.only
         self._builder = Builder(document.name, document.line)
         self._nodes: dict[str, Element] = {}
+        self._names: dict[str, str] = {}
+        """By id."""
         self._reversed: set[str] = set()
         """The gates that were written with their states reversed."""
         self._agrum = _agrum_version(root)
@@ -44,31 +47,35 @@ class _Reader:
             raise self._builder.error(dynamic[0], fault)
 
     def _declare(self, element: Element) -> None:
-        builder, name = self._builder, element.get("id", "")
+        builder, id_ = self._builder, element.get("id", "")
+        [name] = true_names([id_], _property(element, NAME))
         if element.tag not in _KINDS:
             fault = f'Node "{name}" is of the kind <{element.tag}>, which cannot be read. '
             raise builder.error(element, f"{fault}The kinds are {listing(_KINDS)}.")
         if role := element.get("dynamic"):
             fault = f'Node "{name}" has dynamic="{role}", but dynamic networks cannot be read. '
             raise builder.error(element, f"{fault}Unroll the network in GeNIe first.")
-        if not name or name in self._nodes:
+        if not name or name in self._nodes or id_ in self._names:
             raise builder.error(
                 element, f'each node needs an id of its own, and "{name}" is not one.'
             )
-        self._nodes[name] = element
+        self._nodes[name], self._names[id_] = element, name
         if element.tag == "utility":
             builder.declare(element, name, None)
         elif element.tag != "mau":
-            states = [state.get("id", "") for state in element.findall("state")]
-            if element.tag == "noisymax" and _property(element, KIND) in RISING:
+            states: Sequence[str] = true_names(_state_ids(element), _property(element, STATES))
+            if element.findall("intervals"):
+                edges = self._words(element, "intervals")
+                states = builder.intervals(element, name, edges, states)
+            if element.tag == "noisymax" and is_reversed(_property(element, KIND)):
                 self._reversed.add(name)
-                states.reverse()
+                states = states[::-1]
             builder.declare(element, name, states)
 
     def model(self) -> Model:
         builder, weights = self._builder, self._weights()
         for name, element in self._nodes.items():
-            parents = self._words(element, "parents")
+            parents = self._parents(element)
             match element.tag:
                 case "cpt" | "utility":
                     shape = builder.shape(element, name, parents)
@@ -101,6 +108,9 @@ class _Reader:
     def _words(self, element: Element, tag: str) -> list[str]:
         return text_of(self._only(element, tag)).split() if element.findall(tag) else []
 
+    def _parents(self, element: Element) -> list[str]:
+        return [self._names.get(id_, id_) for id_ in self._words(element, "parents")]
+
     def _numbers(self, name: str, tag: str, shape: tuple[int, ...]) -> tuple[Element, np.ndarray]:
         element = self._only(self._nodes[name], tag)
         return element, self._builder.numbers(element, name, text_of(element), shape)
@@ -113,12 +123,12 @@ class _Reader:
         if len(words) != count:
             fault = f'Node "{name}": expected {count:,} resulting states, not {len(words):,}.'
             raise builder.error(results, fault)
-        codes = {state: code for code, state in enumerate(builder.states[name])}
+        codes = {state: code for code, state in enumerate(_state_ids(element))}
         for word in words:
             if word not in codes:
                 fault = f'"{shown(word)}" is not a state of "{name}". Its states are '
                 raise builder.error(results, f"{fault}{listing(codes)}.")
-        table = np.equal.outer([codes[word] for word in words], np.arange(len(codes)))
+        table = np.equal.outer([codes[word] for word in words], np.arange(shape[-1]))
         self._define_table(results, name, parents, table.reshape(shape))
 
     def _gate(self, name: str, parents: Sequence[str]) -> None:
@@ -146,16 +156,15 @@ class _Reader:
             rows[start:stop][:: -1 if parent in self._reversed else 1]
             for parent, (start, stop) in zip(parents, pairwise(starts), strict=True)
         ]
-        builder.define(
-            place, as_gate, name, _property(element, KIND), states, parents, blocks, rows[-1]
-        )
+        properties = _property(element, KIND), _property(element, ACTIVE)
+        builder.define(place, as_gate, name, *properties, builder.states, parents, blocks, rows[-1])
 
     def _weights(self) -> dict[str, float]:
         """What each utility below a <mau> counts in the total: its weights along every path."""
         terms: dict[str, list[tuple[str, float]]] = {}
         for name, element in self._nodes.items():
             if element.tag == "mau":
-                parents = self._words(element, "parents")
+                parents = self._parents(element)
                 for parent in parents:
                     if parent not in self._nodes or self._nodes[parent].tag not in _KINDS[-2:]:
                         fault = (
@@ -176,6 +185,10 @@ class _Reader:
             for parent, weight in terms.get(name, ()):
                 weights[parent] = weights.get(parent, 0.0) + weights.get(name, 1.0) * weight
         return weights
+
+
+def _state_ids(element: Element) -> list[str]:
+    return [state.get("id", "") for state in element.findall("state")]
 
 
 def _property(element: Element, key: str) -> str | None:

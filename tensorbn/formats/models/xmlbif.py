@@ -1,13 +1,20 @@
 """XMLBIF, versions 0.2 and 0.3."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from tensorbn.formats.models.builder import Builder
-from tensorbn.formats.models.writing import check_names, joined, rows_of, table_of
+from tensorbn.formats.models.writing import (
+    EDGES,
+    check_names,
+    edges_property,
+    joined,
+    rows_of,
+    table_of,
+)
 from tensorbn.formats.models.xml_tree import (
     DECLARATION,
     NOT_XML,
@@ -38,7 +45,10 @@ def read_xmlbif(contents: bytes, name: str, encoding: str | None) -> Model:
         if kind not in (*_CHANCE, "decision", "utility"):
             fault = f'Node "{node}" is of the type "{kind}", but only discrete chance nodes, '
             raise builder.error(element, f"{fault}decisions and utilities can be read.")
-        states = [text_of(state).strip() for state in children(element, "outcome", "value")]
+        states: Sequence[str] = [text_of(s).strip() for s in children(element, "outcome", "value")]
+        for own in element.findall("property"):
+            if edges := EDGES.search(text_of(own)):
+                states = builder.intervals(own, node, edges[1].split(), states)
         builder.declare(element, node, None if kind == "utility" else states)
         if kind == "decision":
             decisions[node] = element
@@ -81,6 +91,8 @@ def write_xmlbif(model: Model) -> Iterator[str]:
         yield f'<VARIABLE TYPE="{kind}">\n  {tagged("NAME", node.name)}\n'
         for state in node.states or ["0"]:  # aGrUM wants a state even of a utility.
             yield f"  {tagged('OUTCOME', state)}\n"
+        if edges := edges_property(node):
+            yield f"  {tagged('PROPERTY', edges)}\n"
         yield "</VARIABLE>\n"
     for node in model.nodes:
         yield f"<DEFINITION>\n  {tagged('FOR', node.name)}\n"

@@ -101,7 +101,8 @@ class Sample:
         return ImpossibleEvidence(
             f"The starting network gives probability zero to "
             f"{which if named else 'rows of another process'}, and zeros stay zero. Correct the "
-            "rows, or start from tables that allow them."
+            "rows, start from tables that allow them, or set prior=, which lifts the zeros of all "
+            "nodes but functions of their parents."
         )
 
 

@@ -11,16 +11,18 @@ import jax
 import numpy as np
 import optax
 
+from tensorbn.arrays import is_traced
 from tensorbn.errors import ModelError
 from tensorbn.learn.parameters.checkpoint import Checkpoint
 from tensorbn.learn.parameters.dataset import sample_of
 from tensorbn.learn.parameters.methods import Descent, ExpectationMaximization, Method
 from tensorbn.learn.parameters.objective import Objective
-from tensorbn.learn.parameters.pooling import pooling_of
+from tensorbn.learn.parameters.pooling import Pooling, leaders_of, pooling_of
+from tensorbn.learn.parameters.prior import prior_cells, without_zeros
 from tensorbn.learn.parameters.processes import Processes
 from tensorbn.learn.parameters.restart import Restart
 from tensorbn.learn.parameters.search import Search
-from tensorbn.learn.parameters.settings import check_settings, prior_counts
+from tensorbn.learn.parameters.settings import check_settings
 from tensorbn.learn.parameters.starts import starts_of
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network
@@ -30,6 +32,8 @@ from tensorbn.wording import counted
 
 _RESTART_BYTES = 400
 """For each cell, with an optimizer's memory."""
+_TIE = 1e-8
+"""Restarts that differ by less for each row have found equally good networks."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,26 +91,52 @@ def fit(
     distributed: bool = True,
     memory: float | None = None,
 ) -> Fit:
-    """The network of this structure that maximizes sum_rows weight ln P(row) + sum prior ln p.
+    """Fit a network's numbers to rows, by maximizing sum_rows weight ln P(row) + sum prior ln p.
 
-    `method` is "em" or "gradient". A variable without a column is hidden. Zeros stay zero, and
-    `frozen` and `tied` are as in `parameterize`. `prior` is a count added to every probability,
-    or a dict of counts or arrays of them by name. `weights` is a column's name, or a number for
-    each row. A restart has converged when an iteration gains less than `tol` for each row.
+    Args:
+        network: The structure, and the numbers to start from. A distribution of which the rows say
+            nothing keeps its numbers.
+        rows: Evidence of any form. Any cell may be a gap, and a variable with no column is hidden.
+        method: "em", or "gradient" for Adam and then L-BFGS.
+        prior: A count added to every probability, or a dict of counts or arrays of them by name.
+            Without one, zeros stay zero. Those of a function of its parents always do.
+        restarts: How many starts to try. All but the first are random.
+        seed: A whole number, which repeats a run, or None.
+        max_iter: The most passes over the rows.
+        tol: A restart has converged when an iteration gains less than this for each row.
+        weights: How many times each row counts: a column's name, or a number for each row.
+        frozen: The names of nodes that keep their numbers.
+        tied: Groups of names of nodes that share their numbers.
+        loss: "likelihood", or "squared" to minimize
+            sum_rows sum_a (P(`target` = a | the rest of the row) - [the row has a])^2.
+        target: The variable to predict, for the squared loss.
+        optimizer: Any of optax's, for the gradient method.
+        progress: Whether to show a bar. By default, in a terminal or a notebook.
+        checkpoint: A file in which the fit saves its state, and from which it goes on.
+        distributed: Under `jax.distributed`, whether every process calls this with its own rows.
+        memory: A limit on working memory, in bytes.
 
-    The gradient method uses Adam and then L-BFGS, or any `optimizer` of optax. `loss="squared"`
-    minimizes sum_rows sum_a (P(`target` = a | the rest of the row) - [the row has a])^2.
+    Returns:
+        A `Fit`, whose `network` has the same structure. It does not work under `jit`.
 
-    A fit saves its state in the file `checkpoint`, and goes on from there if that exists. Under
-    `jax.distributed`, every process calls it with its own rows, unless `distributed` is false.
+    Raises:
+        ImpossibleEvidence: The network gives a row probability zero.
+        EvidenceError: The rows do not fit the network.
+        ModelError: An option is not valid.
+        TooExpensive: The network is too wide for the limits.
+
+    >>> rows = pd.DataFrame({"A": ["no", "yes", "yes", "yes"]})
+    >>> tbn.fit(tbn.Network.from_data(rows), rows).network["A"].table().tolist()
+    [0.25, 0.75]
     """
     structure, limit = structure_of(network, Network), memory_limit(memory)
+    if is_traced(network):
+        raise ModelError("The starting network must be concrete. Fit it outside jit.")
     check_settings(method, loss, target, optimizer, restarts, seed, max_iter, tol)
     processes = Processes(distributed and jax.process_count() > 1)
     with processes.failing_together():
-        pooling = pooling_of(network, frozen, tied)
+        network, pooling, counts = _prepared(network.checked(), prior, frozen, tied)
         check_result_size(_RESTART_BYTES * restarts * len(pooling.cells), limit)
-        network, counts = network.checked(), prior_counts(network, pooling, prior)
         sample = sample_of(network, rows, weights, target)
     own = structure.families, network.digest, pooling.slots, counts, method, target, restarts, seed
     if len(np.unique(processes.each(_digest(*own)), axis=0)) > 1:
@@ -119,7 +149,13 @@ def fit(
     )
     if seed is None:
         seed = int(processes.each(np.array(np.random.default_rng().integers(2**63)))[0])
-    runs = [Restart(mover.start(e), e) for e in starts_of(network, pooling, hidden, restarts, seed)]
+
+    def counts_at(entries: np.ndarray) -> np.ndarray:
+        found = processes.total(objective([entries], restarts))[0, :-1]
+        return np.where(np.isfinite(found), found, 0)  # The search reports an impossible row.
+
+    starts = starts_of(network, pooling, hidden, restarts, seed, counts_at)
+    runs = [Restart(mover.start(entries), entries) for entries in starts]
     saver = None
     if checkpoint is not None:
         marks = processes.each(_digest(*own, jax.tree.structure(runs), sample.arrays))
@@ -130,6 +166,8 @@ def fit(
         raise sample.impossible(network)
 
     best = max(runs, key=lambda run: run.objective)
+    if not hidden and runs[0].objective >= best.objective - _TIE * weight:
+        best = runs[0]  # Where the rows leave a choice, chance should not make it.
     fitted = Network(Network.tree_unflatten(structure, [pooling.parameters(best.entries)]).nodes)
     sign, log = 1, best.values[-1]
     if target is not None:
@@ -144,6 +182,19 @@ def fit(
         pooling.free_parameters,
         weight,
     )
+
+
+def _prepared(
+    network: Network, prior: Any, frozen: str | Iterable[str], tied: Iterable[Iterable[str]]
+) -> tuple[Network, Pooling, np.ndarray]:
+    """Return the network to start from, its pooling, and the prior's count for each entry."""
+    names, cells = network.names, prior_cells(network, prior)
+    fixed, leaders = network.structure.variables(frozen), leaders_of(network.structure, tied)
+    network = without_zeros(network, cells, fixed, leaders)
+    pairs = [(names[leader], names[variable]) for variable, leader in leaders.items()]
+    pooling = pooling_of(network, [names[variable] for variable in fixed], pairs)
+    # Tied nodes have one distribution, and so one prior: the mean of theirs.
+    return network, pooling, pooling.pool(cells) / pooling.pool(np.ones_like(cells))
 
 
 def _digest(*parts: Any) -> np.ndarray:

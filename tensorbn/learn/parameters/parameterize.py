@@ -10,7 +10,7 @@ from tensorbn.arrays import Array, is_traced, namespace
 from tensorbn.errors import ModelError
 from tensorbn.learn.parameters.pooling import pooling_of
 from tensorbn.model.model import Model
-from tensorbn.model.node import frozen as read_only
+from tensorbn.model.parameters import frozen as read_only
 
 M = TypeVar("M", bound=Model)
 

@@ -106,7 +106,7 @@ def pooling_of(
         raise ModelError("The starting model must be concrete. Parameterize it outside jit.")
     model, layout = model.checked(), cells_of(structure)
     cells, node, offsets = layout.of(model.parameters), layout.node, layout.offsets
-    fixed, leaders = set(structure.variables(frozen)), _leaders(structure, tied)
+    fixed, leaders = set(structure.variables(frozen)), leaders_of(structure, tied)
     owner = np.arange(len(cells))
     for variable, leader in leaders.items():
         _check_tie(model.node(leader), model.node(variable), len(fixed & {leader, variable}))
@@ -136,7 +136,7 @@ def _possible(node: Node) -> np.ndarray:
     return (node.rows() if isinstance(node, Gate) else node.parameters) > 0
 
 
-def _leaders(structure: Structure, tied: Iterable[Iterable[str]]) -> dict[int, int]:
+def leaders_of(structure: Structure, tied: Iterable[Iterable[str]]) -> dict[int, int]:
     """For each tied variable but the first of its group, that first. Overlapping groups merge."""
     ties = nx.Graph()
     for group in tied if isinstance(tied, Iterable) else [tied]:
@@ -161,6 +161,11 @@ def _check_tie(first: Node, other: Node, frozen: int) -> None:
         fault = "their causes or operators differ"
     elif first.states != other.states and set(first.states) == set(other.states):
         fault = "they list their states in different orders"
+    elif any(
+        one != two and set(one) == set(two)
+        for one, two in zip(first.parent_states, other.parent_states, strict=True)
+    ):
+        fault = "their parents list their states in different orders"
     elif first.is_chance and not np.array_equal(_possible(first), _possible(other)):
         fault = "zeros stay zero, and theirs are in different places. Start them alike"
     else:

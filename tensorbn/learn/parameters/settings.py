@@ -2,16 +2,11 @@
 
 import math
 import numbers
-from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import optax
 
 from tensorbn.errors import ModelError
-from tensorbn.learn.parameters.pooling import Pooling
-from tensorbn.model.gates.gate import Gate
-from tensorbn.model.network import Network
 
 
 def check_settings(
@@ -43,27 +38,3 @@ def check_settings(
             raise ModelError(f"{name}= takes a whole number, at least {least}, not {value!r}.")
     if not (isinstance(tol, numbers.Real) and 0 <= float(tol) < math.inf):
         raise ModelError(f"tol= takes a number, at least 0, not {tol!r}.")
-
-
-def prior_counts(network: Network, pooling: Pooling, prior: Any) -> np.ndarray:
-    """By entry. Tied nodes have one distribution, and so one prior: the mean of theirs."""
-    cells = np.zeros(len(pooling.cells))
-    if not isinstance(prior, Mapping):
-        cells[:] = _counts(prior, (), "prior=")
-    for name, given in prior.items() if isinstance(prior, Mapping) else ():
-        node = network.node(variable := network.structure.variable(name))
-        shape = node.rows().shape if isinstance(node, Gate) else node.family.shape
-        here = slice(*pooling.offsets[variable : variable + 2])
-        cells[here] = _counts(given, shape, f'The prior of "{name}"').ravel()
-    return pooling.pool(cells) / pooling.pool(np.ones_like(cells))
-
-
-def _counts(given: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
-    try:
-        counts = np.broadcast_to(np.asarray(given, np.float64), shape)
-    except (TypeError, ValueError):
-        other = f"an array of shape {shape}" if shape else "a dict by name"
-        raise ModelError(f"{what} takes a count or {other}, not {given!r}.") from None
-    if not ((counts >= 0) & (counts < math.inf)).all():
-        raise ModelError(f"{what} takes counts that are finite and not negative, not {given!r}.")
-    return counts

@@ -1,22 +1,32 @@
 """Where the restarts begin."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 import numpy as np
 
+from tensorbn.arrays import segment_max
 from tensorbn.learn.parameters.pooling import Pooling
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.network import Network
 
 _DIGITS = 9
+_ROUNDING = 1e-11
+"""Derivatives that differ by at most this share are equal."""
 
 
 def starts_of(
-    network: Network, pooling: Pooling, hidden: Collection[int], restarts: int, seed: int | None
+    network: Network,
+    pooling: Pooling,
+    hidden: Collection[int],
+    restarts: int,
+    seed: int | None,
+    counts_at: Callable[[np.ndarray], np.ndarray],
 ) -> list[np.ndarray]:
-    """The network's own entries, and then ones drawn uniformly.
+    """Return the entries that each restart begins at: the network's own, and then random ones.
 
-    No method parts two things that the tables treat alike, so such tables are half redrawn.
+    No method parts two things that the tables treat alike, so such tables are half redrawn. A
+    distribution of which the rows say nothing is never redrawn, as no method would move it back.
+    `counts_at` gives the objective's counts for some entries.
     """
     random = np.random.default_rng(seed)
     first, *others = (
@@ -26,7 +36,23 @@ def starts_of(
     alike = np.zeros(len(pooling.cells))
     for node in _symmetric(network, hidden):
         alike[slice(*pooling.offsets[node : node + 2])] = 1
-    return [np.where(pooling.pool(alike) > 0, (own + first) / 2, own), *others]
+    if not (others or alike.any()):
+        return [own]
+    probe = (own + first) / 2
+    silent = _is_flat(pooling, counts_at(probe) / probe)
+    starts = [np.where(pooling.pool(alike) > 0, probe, own), *others]
+    return [np.where(silent, own, start) for start in starts]
+
+
+def _is_flat(pooling: Pooling, derivatives: np.ndarray) -> np.ndarray:
+    """Return, by entry, whether the objective is the same for any numbers in its distribution.
+
+    Then all its entries have one derivative, which at a random point they otherwise have not.
+    """
+    which = pooling.distributions
+    highest = segment_max(derivatives, which, pooling.entries)[which]
+    lowest = -segment_max(-derivatives, which, pooling.entries)[which]
+    return highest - lowest <= _ROUNDING * np.abs(highest)
 
 
 def _symmetric(network: Network, hidden: Collection[int]) -> Iterator[int]:

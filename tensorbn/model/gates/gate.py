@@ -10,19 +10,19 @@ import numpy as np
 
 from tensorbn.arrays import Array, namespace
 from tensorbn.errors import ModelError
+from tensorbn.model.axes import Axis
 from tensorbn.model.gates import forms
 from tensorbn.model.labels import listing
 from tensorbn.model.node import (
     Family,
     Node,
     as_labels,
-    as_parameters,
     as_states,
     assemble,
     draw_states,
     first_bad_row,
-    frozen,
 )
+from tensorbn.model.parameters import as_parameters, frozen, labelled_parameters
 
 
 class Layout(NamedTuple):
@@ -72,23 +72,40 @@ class Gate(Node):
                     "to have no leak. Give a leak, or add such a state."
                 )
             leak = np.arange(len(labels)) == neutral[0]
-        self._init_rows(name, labels, causes, leak, tuple(map(tuple, table.tolist())))
+        detail = tuple(map(tuple, table.tolist()))
+        self._init_rows(name, labels, *read_causes(name, causes, labels), leak, detail)
 
     def _init_rows(
-        self, name: str, states: tuple[str, ...], causes: Any, leak: Any, detail: Any = None
+        self,
+        name: str,
+        states: tuple[str, ...],
+        parents: tuple[str, ...],
+        blocks: Sequence[Array],
+        axes: Sequence[Axis],
+        leak: Any,
+        detail: Any,
     ) -> None:
-        parents, blocks = read_causes(name, causes)
         for parent, block in zip(parents, blocks, strict=True):
             if block.shape[1:] != (len(states),):
                 raise ModelError(
                     f'Gate "{name}": cause "{parent}" has shape {block.shape}, but needs a row of '
                     f"{len(states)} probabilities for each of its states."
                 )
-        if (leak := as_parameters(name, leak)).shape != (len(states),):
+        leak, _ = labelled_parameters(name, leak, (), states)
+        if leak.shape != (len(states),):
             raise ModelError(f'Gate "{name}": the leak needs {len(states)} probabilities.')
         rows = frozen(namespace(leak, *blocks).concatenate([*blocks, leak[None]]))
         layout = Layout(tuple(map(len, blocks)), None, detail)
-        Node.__init__(self, Family(type(self), name, states, parents, rows.shape, layout), rows)
+        family = Family(type(self), name, states, parents, rows.shape, layout)
+        Node.__init__(self, family, rows, axes=axes)
+
+    def _reordered(self, orders: Sequence[list[int] | None]) -> tuple[Family, Array]:
+        taken = [
+            span.start + np.array(order or range(span.stop - span.start), int)
+            for span, order in zip(self.spans, orders, strict=True)
+        ]
+        layout = self.layout._replace(sizes=tuple(map(len, taken)))
+        return self.family._replace(options=layout), self.parameters[np.concatenate([*taken, [-1]])]
 
     @property
     def layout(self) -> Layout:
@@ -142,7 +159,7 @@ class Gate(Node):
         if form is not None:
             self._check_form(form)
         family = self.family._replace(options=self.layout._replace(form=form))
-        return assemble(family, self.parameters)  # type: ignore[return-value]
+        return assemble(family, self.parameters, self.parent_states, self.axes)  # type: ignore[return-value]
 
     def factors(self, form: str) -> dict[str, NamedFactor]:
         """One of the `forms` as JAX arrays, by name.
@@ -187,10 +204,21 @@ class Gate(Node):
             raise ModelError(f'Gate "{self.name}", for {[*sources, "the leak"][row]}: {fault}.')
 
 
-def read_causes(name: str, causes: Any) -> tuple[tuple[str, ...], list[Array]]:
+def read_causes(
+    name: str, causes: Any, states: tuple[str, ...] = ()
+) -> tuple[tuple[str, ...], list[Array], tuple[Axis, ...]]:
+    """Return a gate's parents, the numbers of each, and what labels say of each one's axis.
+
+    `states` are the gate's own, if the numbers have an axis for them.
+    """
     if not isinstance(causes, Mapping):
         raise ModelError(f'Gate "{name}": the causes must be a dict by parent, not {causes!r}.')
-    return as_labels(name, "parents", causes), [as_parameters(name, v) for v in causes.values()]
+    parents = as_labels(name, "parents", causes)
+    read = [
+        labelled_parameters(name, values, [parent], states)
+        for parent, values in zip(parents, causes.values(), strict=True)
+    ]
+    return parents, [block for block, _ in read], tuple(a[0] if a else None for _, a in read)
 
 
 def _operator_table(name: str, operator: Any, states: int) -> np.ndarray:

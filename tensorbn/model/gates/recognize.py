@@ -35,16 +35,18 @@ class Reading(NamedTuple):
         causes = {parent: rows[:, :: self.direction] for parent, rows in self.causes.items()}
         leak = self.leak[:: self.direction]
         if self.direction < 0:
-            return (NoisyAnd if len(states) == 2 else NoisyMin)(name, states, causes, leak)
+            return (NoisyAnd if len(states) == 2 else NoisyMin).as_listed(
+                name, states, causes, leak
+            )
         rows = np.vstack([*causes.values(), leak])
         # A NoisyOr stores only strengths, and the complement of one near 1 has few digits left.
         if len(states) != 2 or not np.allclose(1 - rows[:, 1], rows[:, 0], 10 * _NOISE, 0):
-            return NoisyMax(name, states, causes, leak)
+            return NoisyMax.as_listed(name, states, causes, leak)
         strengths = {
             parent: own[1, 1] if len(own) == 2 and not own[0, 1] else own[:, 1]
             for parent, own in causes.items()
         }
-        return NoisyOr(name, states, strengths, leak[1])
+        return NoisyOr.as_listed(name, states, strengths, leak[1])
 
 
 def readings(node: Node, tolerance: float) -> list[Reading]:

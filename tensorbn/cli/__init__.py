@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 
 from tensorbn.cli import convert, decide, draw, fit, infer, learn, mpe, plan, sample
 from tensorbn.cli.advice import with_options
+from tensorbn.cli.outputs import sparing_rows
 from tensorbn.cli.terminal import note
 from tensorbn.errors import ImpossibleEvidence, TensorBNError, TooExpensive
 from tensorbn.replacing import remove_partial_outputs
@@ -45,7 +46,7 @@ for _command in (
     convert.convert,
     draw.draw,
 ):
-    app.command(no_args_is_help=True)(_command)
+    app.command(no_args_is_help=True)(sparing_rows(_command))
 
 _EXIT_CODES: dict[type[Exception], int] = {
     ImpossibleEvidence: 3,
@@ -88,7 +89,7 @@ def run(arguments: list[str] | None = None) -> NoReturn:
 
 
 def _stop(number: int, _: object) -> NoReturn:
-    """An exception would wait for threads, and is lost if DuckDB or an import swallows it."""
+    """An exception would wait for threads, and is lost if an import swallows it."""
     remove_partial_outputs()
     os._exit(128 + number)
 

@@ -11,6 +11,10 @@ AS_OPTIONS = {
     "tolerance= takes": "--tolerance takes",
     "counted=False or counted=True": "--no-counted or --counted",
     'around="NAME"': "--around NAME",
+    "with ignore= in encode or read_rows": "with --ignore",
+    "out with ignore=.": "out with --ignore.",
+    "with separator=.": "with --separator.",
+    "set prior=,": "set --prior,",
     "Drop it if it is an id": "Leave it out with --ignore",
     'as in read(path, encoding="cp1252")': "as in tensorbn convert OLD NEW --encoding cp1252",
 }

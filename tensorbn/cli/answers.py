@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from tensorbn.cli.terminal import note, show_frame
 from tensorbn.errors import EvidenceError, ImpossibleEvidence, ModelError
 from tensorbn.evidence.block import BLOCK_ROWS
 from tensorbn.evidence.evidence import Evidence
-from tensorbn.formats.files import STANDARD, bad_file, extension, same_file
+from tensorbn.formats.files import STANDARD, bad_file, extension
 from tensorbn.formats.rows.results import open_results
 from tensorbn.model.labels import listing
 from tensorbn.progress import progress_bar
@@ -44,19 +44,26 @@ class Answers(NamedTuple):
     """Each header with numbers or a `Labelled`."""
     possible: Any
 
-    def table(self, carried: pa.Table) -> pa.Table:
-        """The carried columns, then the results, which are empty in impossible rows."""
+    def table(self, carried: pa.Table, variables: Container[str]) -> pa.Table:
+        """The carried columns, then the results, which are empty in impossible rows.
+
+        The ignored column of a variable gives way to a result of that name.
+        """
         headers = Counter(header for header, _ in self.columns)
         if twice := [header for header, count in headers.items() if count > 1]:
             raise ModelError(f'Two results would be named "{twice[0]}". Rename that variable.')
-        if clash := headers.keys() & carried.column_names:
+        names = [
+            f"{name} (ignored)" if name in headers and name in variables else name
+            for name in carried.column_names
+        ]
+        if clash := headers.keys() & names:
             raise EvidenceError(
                 f'The rows already have a column "{min(clash)}", which is the name of a result. '
                 "Rename or remove it."
             )
         empty = None if np.all(self.possible) else ~self.possible
         results = [_column(values, empty) for _, values in self.columns]
-        return pa.table([*carried.columns, *results], names=[*carried.column_names, *headers])
+        return pa.table([*carried.columns, *results], names=[*names, *headers])
 
 
 def _column(values: Any, empty: np.ndarray | None) -> pa.Array:
@@ -66,11 +73,8 @@ def _column(values: Any, empty: np.ndarray | None) -> pa.Array:
     return pa.DictionaryArray.from_arrays(codes, pa.array(values.labels, pa.string()))
 
 
-def check_output(output: str | None, *others: str, rows: str | None = None) -> str:
+def check_output(output: str | None, *others: str) -> str:
     """The output's extension, which must name a table or be one of `others`."""
-    if output and rows and same_file(output, rows):
-        fault = "it holds the cases, and the results would replace them. Name another file."
-        raise bad_file(output, None, fault)
     kind = extension(output or STANDARD)
     if kind and kind not in (*_TABLES, *map(str.lower, others)):
         fault = f'cannot write "{kind}" results. The name may end in {listing(_TABLES + others)}.'
@@ -146,7 +150,7 @@ def write_answers(
     ):
         for batch in batches:
             answers = ask(batch.evidence)
-            write(answers.table(batch.carried))
+            write(answers.table(batch.carried, given.model))
             if len(lost := np.flatnonzero(np.logical_not(answers.possible))):
                 first = first or done + int(lost[0]) + 1
             done, impossible = done + np.size(answers.possible), impossible + len(lost)

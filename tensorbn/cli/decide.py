@@ -26,6 +26,9 @@ def decide(
     ] = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = "error",
+    separator: options.Separator = None,
     encoding: options.Encoding = None,
     counted: options.Counted = None,
     verbatim: options.Verbatim = False,
@@ -38,13 +41,14 @@ def decide(
     A whole file:    tensorbn decide oil.net sites.csv -o choices.csv
     """
     from tensorbn.cli import answers
-    from tensorbn.cli.given import parse_given
+    from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_diagram, parse_decision
     from tensorbn.cli.rules import rules
 
-    answers.check_output(output, rows=rows)
+    answers.check_output(output)
     diagram = load_diagram(model)
-    given = parse_given(diagram, rows, evidence, encoding, counted)
+    reading = RowOptions(encoding, separator, ignore or (), unknown)
+    given = parse_given(diagram, rows, evidence, reading, counted)
     if not given.single:
         options.refuse("it is for one case, not for ROWS", policy=policy)
     decision = policy and parse_decision(diagram, policy)

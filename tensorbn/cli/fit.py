@@ -61,9 +61,11 @@ def fit(
         ),
     ] = None,
     ignore: options.Ignore = None,
+    unknown: options.Unknown = "error",
     match_case: options.MatchCase = None,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
+    separator: options.Separator = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Fit a network's probabilities to rows, with gaps and hidden variables.
@@ -77,7 +79,9 @@ def fit(
     if len(files) == 2:
         options.refuse("MODEL has its own nodes and arcs", arc=arcs, hidden=hidden)
         given = match_case is not None
-        options.refuse("MODEL names the variables and states", ignore=ignore, match_case=given)
+        options.refuse("MODEL names the variables and states", match_case=given)
+    else:
+        options.refuse("without MODEL, every label is a state", unknown=unknown != "error")
 
     import pandas as pd
 
@@ -85,12 +89,14 @@ def fit(
     from tensorbn.cli.answers import write_frame
     from tensorbn.cli.inputs import check_model_output, parse_names
     from tensorbn.formats.models.read_write import check_writable
+    from tensorbn.formats.rows.cases import RowOptions
 
     check_model_output(output)
+    reading = RowOptions(encoding, separator, ignore or (), unknown)
     if len(files) == 2:
-        start = training.from_model(files[0], files[1], weights, encoding)
+        start = training.from_model(files[0], files[1], weights, reading)
     else:
-        table = training.table_alone(files[0], ignore, weights, match_case, encoding)
+        table = training.table_alone(files[0], weights, match_case, reading)
         start = training.from_table(table, arcs or [], hidden or [], weights, seed)
     if output:
         check_writable(start.network, output)
@@ -111,7 +117,8 @@ def fit(
             memory=memory,
         )
     except tbn.ImpossibleEvidence as error:
-        raise start.impossible() or error from None
+        # With a prior, the rows that are left impossible are not those that the model rules out.
+        raise (None if prior else start.impossible()) or error from None
     if output:
         tbn.write(found.network, output)
     if not found.converged:

@@ -1,7 +1,8 @@
 """The evidence of a command: its -e options, and a file of cases."""
 
-from collections.abc import Generator
-from dataclasses import dataclass
+import shlex
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +11,12 @@ from tensorbn.cli.inputs import parse_findings
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.block import BLOCK_ROWS
+from tensorbn.evidence.encode import encode
 from tensorbn.evidence.evidence import Evidence
 from tensorbn.formats.files import extension, input_name
 from tensorbn.formats.models.uai_tasks import read_evid
-from tensorbn.formats.rows.cases import Batch, RowFile, open_rows
-from tensorbn.model.labels import GAP
+from tensorbn.formats.rows.cases import Batch, RowFile, RowOptions, open_rows
+from tensorbn.model.labels import GAP, listing
 from tensorbn.model.model import Model
 from tensorbn.wording import counted
 
@@ -26,7 +28,9 @@ class Given:
     """The codes that hold in every case."""
     rows: str | Evidence | None
     """A file to stream, or the cases themselves, or None if the findings are the one case."""
-    encoding: str | None
+    options: RowOptions
+    _gapless: dict[str, bool] = field(default_factory=dict)
+    """By variable with a column: whether every row so far has a state there."""
 
     @property
     def single(self) -> bool:
@@ -37,11 +41,24 @@ class Given:
         if not isinstance(self.rows, str):
             yield Batch(self._with_findings(self.rows or Evidence()), pa.table({}), 1)
             return
-        with open_rows(self.rows, self.model, self.encoding) as file:
+        with open_rows(self.rows, self.model, self.options) as file:
             _check_apart(self.findings, file.variables, f"a column of {file.name}")
             note_title(file)
             for batch in file.batches(most):
+                for name in file.variables if len(batch.evidence) else ():
+                    if self._gapless.get(name, True):
+                        self._gapless[name] = batch.evidence.codes[name].min() != GAP
                 yield Batch(self._with_findings(batch.evidence), batch.carried, batch.done)
+            note_unknown(file)
+
+    def note_observed(self, targets: Iterable[str]) -> None:
+        """Say which targets had a state in every row, so that nothing was predicted."""
+        for name in targets:
+            if self._gapless.get(name):
+                note(
+                    f'Every row already has its "{name}", so the results only repeat it. To '
+                    f"predict it from the other columns, add --ignore {shlex.quote(name)}."
+                )
 
     def whole(self) -> Evidence:
         """All cases at once."""
@@ -58,24 +75,32 @@ def parse_given(
     model: Model,
     rows: str | None,
     words: list[str] | None,
-    encoding: str | None = None,
-    has_count: bool | None = None,
+    options: RowOptions,
+    has_count: bool | None,
 ) -> Given:
     """A .evid file that holds one case counts as -e options."""
     findings = parse_findings(model.structure, words)
     if rows is None or extension(rows) != ".evid":
-        return Given(model, findings, rows, encoding)
-    cases = read_evid(rows, model, counted=has_count)
+        return Given(model, findings, rows, options)
+    cases = encode(model, read_evid(rows, model, counted=has_count), ignore=options.ignore)
     observed = [name for name, codes in cases.codes.items() if (codes != GAP).any()]
     _check_apart(findings, observed, f"observed in {input_name(rows)}")
     if len(cases) > 1:
-        return Given(model, findings, cases, encoding)
-    return Given(model, findings | {v: int(cases.codes[v][0]) for v in observed}, None, encoding)
+        return Given(model, findings, cases, options)
+    return Given(model, findings | {v: int(cases.codes[v][0]) for v in observed}, None, options)
 
 
 def note_title(file: RowFile) -> None:
     if skipped := file.source.skipped:
         note(f"Skipped {counted(skipped, 'line')} above the header of {file.name}.")
+
+
+def note_unknown(file: RowFile) -> None:
+    if cells := file.unknown_cells:
+        note(
+            f"Took {counted(cells.total(), 'cell')} as gaps, for being no state, "
+            f"under {listing([name for name, _ in cells.most_common()])}."
+        )
 
 
 def _check_apart(findings: dict[str, int], variables: list[str], where: str) -> None:

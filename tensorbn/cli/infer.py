@@ -48,6 +48,9 @@ def infer(
     ] = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = "error",
+    separator: options.Separator = None,
     encoding: options.Encoding = None,
     counted: options.Counted = None,
     verbatim: options.Verbatim = False,
@@ -64,11 +67,11 @@ def infer(
     import numpy as np
 
     from tensorbn.cli import answers
-    from tensorbn.cli.given import parse_given
+    from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
     from tensorbn.formats.models.uai_tasks import write_mar, write_pr
 
-    kind = answers.check_output(output, ".MAR", ".PR", rows=rows)
+    kind = answers.check_output(output, ".MAR", ".PR")
     if kind in (".mar", ".pr"):
         options.refuse(f"a {kind.upper()} file covers every variable", target=targets, query=query)
     if kind == ".pr":
@@ -76,7 +79,8 @@ def infer(
     if not loopy:
         options.refuse("it needs --loopy", max_iter=max_iter, damping=damping)
     network = load_distribution(model)
-    given = parse_given(network, rows, evidence, encoding, counted)
+    reading = RowOptions(encoding, separator, ignore or (), unknown)
+    given = parse_given(network, rows, evidence, reading, counted)
     names = parse_targets(network, targets, query)
     settings: dict[str, Any] = {"max_iter": max_iter or 100, "damping": damping or 0.0}
     exact, unsettled = True, 0
@@ -120,6 +124,7 @@ def infer(
     else:
         width = sum(len(network[name].states) for name in names)
         answers.write_answers(given, ask, width, output, verbatim=verbatim)
+    given.note_observed(names if targets or query else ())
     if not exact:
         note("These are approximations, because the model has loops.")
     if unsettled:

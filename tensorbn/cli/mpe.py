@@ -26,6 +26,9 @@ def mpe(
     output: options.Output = None,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
+    ignore: options.Ignore = None,
+    unknown: options.Unknown = "error",
+    separator: options.Separator = None,
     encoding: options.Encoding = None,
     counted: options.Counted = None,
     verbatim: options.Verbatim = False,
@@ -41,16 +44,17 @@ def mpe(
     import numpy as np
 
     from tensorbn.cli import answers
-    from tensorbn.cli.given import parse_given
+    from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
     from tensorbn.formats.models.uai_tasks import write_map, write_mmap
 
-    kind = answers.check_output(output, ".MAP", ".MPE", ".MMAP", rows=rows)
+    kind = answers.check_output(output, ".MAP", ".MPE", ".MMAP")
     if kind in (".map", ".mpe"):
         reason = f"a {kind.upper()} file covers every variable, and a .MMAP file some"
         options.refuse(reason, target=targets, query=query)
     network = load_distribution(model)
-    given = parse_given(network, rows, evidence, encoding, counted)
+    reading = RowOptions(encoding, separator, ignore or (), unknown)
+    given = parse_given(network, rows, evidence, reading, counted)
     names = parse_targets(network, targets, query)
 
     def explain(cases: tbn.Evidence) -> tbn.Explanation:
@@ -74,3 +78,4 @@ def mpe(
         show_assignment(best, given.findings, best.log_prob)
     else:
         answers.write_answers(given, ask, len(names), output, verbatim=verbatim)
+    given.note_observed(names if targets or query else ())

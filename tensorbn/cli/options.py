@@ -1,7 +1,7 @@
 """The arguments and options that commands share."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -88,7 +88,18 @@ Weights = Annotated[
 ]
 Ignore = Annotated[
     list[str] | None,
-    typer.Option(metavar="COLUMN", help="A column that is no variable. Repeatable."),
+    typer.Option(metavar="COLUMN", help="A column to leave out of the evidence. Repeatable."),
+]
+Unknown = Annotated[
+    Literal["error", "gap"], typer.Option(help="What a cell of ROWS is that is no state.")
+]
+Separator = Annotated[
+    str | None,
+    typer.Option(
+        metavar="CHARACTER",
+        parser=lambda word: "\t" if word.lower() in ("tab", "\\t") else word,
+        help="Between the cells of ROWS, such as ';' or tab. By default it is found.",
+    ),
 ]
 MatchCase = Annotated[
     bool | None,

@@ -9,6 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from tensorbn.display.text import percent
 from tensorbn.wording import counted
 
 if TYPE_CHECKING:
@@ -29,13 +30,6 @@ def note(message: str, label: str = "") -> None:
     Console(stderr=True, soft_wrap=True).print(text)
 
 
-def _percent(probability: float) -> str:
-    """Only zero shows as 0%, and only one as 100%."""
-    if 0 < probability < 5e-5:
-        return f"{100 * probability:.2g}%"
-    return ">99.99%" if 1 - 5e-5 <= probability < 1 else f"{probability:.2%}"
-
-
 def _name(name: str, observed: Collection[str]) -> Text:
     return Text.assemble(printable(name), (" (observed)" * (name in observed), "dim"))
 
@@ -54,7 +48,7 @@ def show_bars(distributions: Mapping[str, Mapping[str, float]], observed: Collec
         colour = "yellow" if name in observed else "cyan"
         for state, probability in distribution.items():
             bar = ProgressBar(1, probability, complete_style=colour, finished_style=colour)
-            table.add_row(heading, Text(printable(state)), _percent(probability), bar)
+            table.add_row(heading, Text(printable(state)), percent(probability, 2), bar)
             heading = Text()
     Console().print(table)
 

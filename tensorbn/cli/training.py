@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 import tensorbn as tbn
-from tensorbn.cli.given import note_title
+from tensorbn.cli.given import note_title, note_unknown
 from tensorbn.cli.inputs import find_name, load_model, splits_of
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError, ImpossibleEvidence, ModelError
 from tensorbn.formats.files import extension
 from tensorbn.formats.models.read_write import FORMATS
-from tensorbn.formats.rows.cases import joined, open_rows
+from tensorbn.formats.rows.cases import RowOptions, joined, open_rows
+from tensorbn.formats.rows.numbers import observed_rows, weights_of
 from tensorbn.formats.rows.table import find_column
-from tensorbn.formats.rows.weights import observed_rows, weights_of
 from tensorbn.model.examples import EXAMPLES
 from tensorbn.model.labels import listing
 from tensorbn.wording import counted
@@ -36,17 +36,17 @@ class Start:
             return None
         return ImpossibleEvidence(
             f"The model gives probability zero to {counted(len(rows), 'row')}, and zeros stay "
-            f"zero. The first is row {rows[0] + 1:,} below the header. Correct the rows, or start "
-            "from tables that allow them."
+            f"zero. The first is row {rows[0] + 1:,} below the header. Correct the rows, start "
+            "from tables that allow them, or set --prior."
         )
 
 
-def from_model(model: str, rows: str, weights: str | None, encoding: str | None) -> Start:
+def from_model(model: str, rows: str, weights: str | None, options: RowOptions) -> Start:
     network = load_model(model)
     if not isinstance(network, tbn.Network):
         raise ModelError(f"{model} is no Bayesian network, and only those can be fitted.")
     cases, counts = [], []
-    with open_rows(rows, network, encoding) as file:
+    with open_rows(rows, network, options) as file:
         note_title(file)
         position = None if weights is None else find_column(file.source, weights)
         if position is not None and file.source.headers[position] not in file.carried:
@@ -59,22 +59,25 @@ def from_model(model: str, rows: str, weights: str | None, encoding: str | None)
             else:
                 cells = batch.carried[file.source.headers[position]]
                 counts.append(weights_of(file.source, position, cells, batch.numbers, observed))
-    if hidden := [name for name in network.names if name not in file.variables]:
+    note_unknown(file)
+    seen = set(file.variables)
+    if hidden := [name for name in network.names if name not in seen]:
         note(f"Hidden, because they have no column: {listing(hidden)}.")
     return Start(network, joined(cases), np.concatenate(counts))
 
 
 def table_alone(
-    rows: str,
-    ignore: list[str] | None,
-    weights: str | None,
-    match_case: bool | None,
-    encoding: str | None,
+    rows: str, weights: str | None, match_case: bool | None, options: RowOptions
 ) -> pd.DataFrame:
     if extension(rows) in FORMATS or rows in EXAMPLES:
         raise EvidenceError(f"{rows} is a model. Name a file of rows after it.")
     return tbn.read_table(
-        rows, ignore=ignore or (), weights=weights, match_case=match_case, encoding=encoding
+        rows,
+        ignore=list(options.ignore),
+        weights=weights,
+        match_case=match_case,
+        separator=options.separator,
+        encoding=options.encoding,
     )
 
 

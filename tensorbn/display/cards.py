@@ -96,7 +96,9 @@ def _bars(card: Card, chances: np.ndarray, least: float) -> Part:
     if many:
         lines.append((f"{len(chances) - len(kept):,} others", np.delete(chances, kept).sum()))
     left = _PAD + max(width(state, SMALL) for state, _ in lines) + 5
-    right = _PAD + width(">99.9%", SMALL) + 3
+    right = (
+        _PAD + max(width(text, SMALL) for text in (">99.9%", *(percent(p) for _, p in lines))) + 3
+    )
     wide = max(least, left + _BAR_WIDTH + right)
     track, drawn = wide - left - right, []
     for i, (state, chance) in enumerate(lines):

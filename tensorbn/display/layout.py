@@ -20,6 +20,8 @@ _MOST_ROUTED, _MOST_SPANS = 3_000, 7_000
 """Links, and gaps between layers that they span in all. Routing more takes over a few seconds."""
 _SMALL = 200
 """Up to this many links, the search for a tidy layout is not cut short."""
+_MOST_FOR_GRAPHVIZ = 1_200
+"""Parts. Its time grows with their square, even in a tree."""
 _CROWD = 16
 """More parts than this with the very same links share a plate."""
 _INCH = 72
@@ -54,6 +56,8 @@ def graph(
             return _placed(parts, links, [], "neato", 'overlap=vpsc; sep="+8"; edge [len=.8]')
         links = _outwards(links)
     depth = _depths(links)
+    if len(parts) > _MOST_FOR_GRAPHVIZ:
+        return _in_columns(parts, links, depth, gap)
     routed, loose = _thinned(links, depth)
     options = "mclimit=4" if len(links) <= _SMALL else "mclimit=.3; nslimit=2; nslimit1=5"
     busy = len(links) / max(depth.values(), default=1) / 60  # Many links need room to fan out.
@@ -113,13 +117,58 @@ def _depths(links: Sequence[Link]) -> dict[int, int]:
 
 def _thinned(links: Sequence[Link], depth: dict[int, int]) -> tuple[Sequence[Link], list[Link]]:
     """The links to route and those to leave loose: in a tangle, all but a spanning forest."""
-    spans = {link: depth[link.head] - depth[link.tail] for link in links}
-    if len(links) <= _MOST_ROUTED and sum(spans.values()) <= _MOST_SPANS:
+    spans = sum(depth[link.head] - depth[link.tail] for link in links)
+    if len(links) <= _MOST_ROUTED and spans <= _MOST_SPANS:
         return links, []
-    shortest = nx.Graph((*link[:2], {"weight": span}) for link, span in spans.items())
-    forest = nx.minimum_spanning_tree(shortest)
+    forest = _forest(links, depth)
     routed = [link for link in links if forest.has_edge(link.tail, link.head)]
     return routed, [link for link in links if not forest.has_edge(link.tail, link.head)]
+
+
+def _forest(links: Sequence[Link], depth: dict[int, int]) -> nx.Graph:
+    """The spanning forest whose links cross the fewest layers."""
+    spans = ((tail, head, {"weight": depth[head] - depth[tail]}) for tail, head, *_ in links)
+    return nx.minimum_spanning_tree(nx.Graph(spans))
+
+
+def _in_columns(
+    parts: Sequence[Part], links: Sequence[Link], depth: dict[int, int], gap: float
+) -> Part:
+    """A column for each layer, in linear time.
+
+    Along a spanning forest, leaves take turns down the page, and the others stand amid their
+    branches. The links beyond the forest pass faintly beneath.
+    """
+    forest = _forest(links, depth)
+    forest.add_nodes_from(range(len(parts)))
+    layers = [depth.get(i, 0) for i in range(len(parts))]
+    widths, free = np.zeros((2, max(layers) + 1))
+    np.maximum.at(widths, layers, [part.width for part in parts])
+    middles = (widths + 2 * gap).cumsum() - 2 * gap - widths / 2
+    centres: dict[int, complex] = {}
+    next_leaf = 0.0
+    for i in nx.dfs_postorder_nodes(forest):
+        half, branches = parts[i].height / 2, [centres[j].imag for j in forest[i] if j in centres]
+        wanted = (min(branches) + max(branches)) / 2 if branches else next_leaf + half
+        y = max(wanted, free[layers[i]] + half)
+        centres[i], free[layers[i]] = complex(middles[layers[i]], y), y + half + gap / 4
+        next_leaf = next_leaf if branches else free[layers[i]]
+
+    def route(link: Link) -> list[complex]:
+        """From the right of the tail to the left of the head."""
+        start = centres[link.tail] + parts[link.tail].width / 2
+        tip = centres[link.head] - parts[link.head].width / 2
+        end = tip - 8 * link.arrow
+        return [tip] * link.arrow + [start, start + gap, end - gap, end]
+
+    beneath, above = element("g", "faint"), element("g")
+    for link in links:
+        (above if forest.has_edge(*link[:2]) else beneath).append(_arc(route(link), link))
+    placed = (
+        part.at(centres[i].real - part.width / 2, centres[i].imag - part.height / 2)
+        for i, part in enumerate(parts)
+    )
+    return Part(middles[-1] + widths[-1] / 2, free.max(), [beneath, above, *placed])
 
 
 def _placed(

@@ -45,6 +45,7 @@ def model_part(
     for variable in shown:
         family = structure.families[variable]
         cut = not all(v in shown for v in nx.all_neighbors(structure.graph, variable))
+        _check_agreement(family, known.get(variable, {}), found.get(family.name, {}))
         fields = found.get(family.name, {}) | known.get(variable, {})
         parts.append(_node_part(family, cut=cut, **fields))
     styles, legend = _polytree_styles(thing) if isinstance(thing, Polytree) else ({}, [])
@@ -92,6 +93,18 @@ def _checked(
                 f"not {listing(own)}."
             )
     return result_fields(result, row)
+
+
+def _check_agreement(family: Family, known: dict[str, Any], found: dict[str, Any]) -> None:
+    """Refuse a result in which an observed state is not certain. Both are fields of a `Card`."""
+    if (state := known.get("state")) is None:
+        return
+    doubted = "chances" in found and found["chances"][family.states.index(state)] < 0.999
+    if doubted or found.get("state", state) != state:
+        raise ModelError(
+            f'The result is for other evidence: it does not have "{family.name}" in its observed '
+            f'state "{state}". Pass the evidence that gave the result.'
+        )
 
 
 def _evidence_fields(structure: Structure, evidence: Any, row: int | None) -> dict[int, dict]:

@@ -73,13 +73,18 @@ def wrap(words: Iterable[str], most: float, size: float = SIZE) -> list[str]:
     return lines
 
 
-def percent(chance: float) -> str:
-    """A probability. Only certainty reads as 0% or 100%."""
+def percent(chance: float, decimals: int = 1) -> str:
+    """Return a probability in percent, or as "6e-10" if too few of its digits would show.
+
+    Only certainty reads as 100%.
+    """
+    least = 10.0 ** -(decimals + 2)
     if chance in (0, 1):
         return f"{chance:.0%}"
-    if 0 < chance < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= chance < 1 else f"{chance:.1%}"
+    if 0 < chance < least:
+        digits, power = f"{chance:.1e}".split("e")
+        return f"{digits.removesuffix('.0')}e{int(power)}"
+    return f">{1 - least:.{decimals}%}" if 1 - least / 2 <= chance < 1 else f"{chance:.{decimals}%}"
 
 
 def number(value: float) -> str:

@@ -10,6 +10,7 @@ from tensorbn.arrays import is_traced
 from tensorbn.errors import ONLY_SOME_TRACE, BadCell, EvidenceError
 from tensorbn.evidence.block import Block, Cases, blank_codes, checked_weights
 from tensorbn.evidence.evidence import Likelihood
+from tensorbn.evidence.reading import Reading
 from tensorbn.model.labels import GAP, Labels
 from tensorbn.model.structure import Structure
 
@@ -33,6 +34,7 @@ def read_cells(
     cells: Iterable[tuple[int, object]],
     codes: np.ndarray,
     first_row: int | None,
+    reading: Reading,
 ) -> np.ndarray | None:
     """Write one variable's (row, cell) pairs into `codes`. Returns its likelihoods, if any."""
     labels, name = structure.labels[variable], structure.names[variable]
@@ -41,7 +43,7 @@ def read_cells(
         where = None if first_row is None else first_row + row
         try:
             if isinstance(cell, str) or not (isinstance(cell, Likelihood) or _is_several(cell)):
-                codes[row] = labels.code(cell)
+                codes[row] = reading.code(labels, cell)
                 continue
             if not isinstance(cell, Likelihood | Set):
                 raise EvidenceError(
@@ -66,13 +68,21 @@ def read_cells(
 
 
 def dict_cases(
-    structure: Structure, dicts: Sequence[Mapping[str, object]], *, single: bool
+    structure: Structure, dicts: Sequence[Mapping[str, object]], reading: Reading, *, single: bool
 ) -> Cases:
+    ignored = set(reading.ignore)
+    if unrelated := ignored.difference(structure.observable_index):
+        keys = {key for case in dicts if isinstance(case, Mapping) for key in case}
+        for name in sorted(unrelated - keys):
+            raise EvidenceError(f"Cannot ignore it: {structure.unknown(name)}")
+
     def read(start: int, stop: int) -> Block:
         cases = dicts[start:stop]
         for row, case in enumerate(cases, start):
             if type(case) is not dict and not isinstance(case, Mapping):
                 raise EvidenceError(f"Row {row} is a {type(case).__name__}, not a dict.")
+        if reading.ignore:
+            cases = [{k: cell for k, cell in case.items() if k not in ignored} for case in cases]
         # All cells in one list, so that exact labels are found without a loop in Python.
         names = list(chain.from_iterable(cases))
         cells = list(chain.from_iterable(case.values() for case in cases))
@@ -100,7 +110,7 @@ def dict_cases(
                 others.setdefault(place, []).append((row, cells[at]))
         for place, own in sorted(others.items()):
             variable, first_row = block.variables[place], None if single else start
-            weights = read_cells(structure, variable, own, block.codes[place], first_row)
+            weights = read_cells(structure, variable, own, block.codes[place], first_row, reading)
             if weights is not None:
                 block.likelihoods[variable] = weights
         return block

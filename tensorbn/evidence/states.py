@@ -10,7 +10,8 @@ import pandas as pd
 
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.evidence import Likelihood
-from tensorbn.evidence.frames import cells_of, columns_of, is_mixed, is_table
+from tensorbn.evidence.lost_states import NOT_FROM_PANDAS
+from tensorbn.evidence.tables import cells_of, columns_of, is_mixed, is_table
 from tensorbn.model.intervals import bounds_of, recognized
 from tensorbn.model.labels import Labels, is_missing
 
@@ -22,6 +23,7 @@ _WHOLE = re.compile(r"(-?\d{1,20})\.0+")
 
 def as_frame(rows: Any) -> pd.DataFrame:
     """A table or a list of dicts under distinct text headers, with the cells that evidence sees."""
+    is_pandas = isinstance(rows, pd.DataFrame)
     if isinstance(rows, list | tuple | Iterator):
         dicts = list(rows)
         for row, case in enumerate(dicts):
@@ -41,7 +43,10 @@ def as_frame(rows: Any) -> pd.DataFrame:
         [(twice, _)] = Counter(names).most_common(1)
         raise EvidenceError(f'Two columns are named "{twice}". Rename or drop one.')
     cells = {name: cells_of(column, 0, count) for name, column in zip(names, columns, strict=True)}
-    return pd.DataFrame(cells, rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
+    frame = pd.DataFrame(cells, rows.index if isinstance(rows, pd.DataFrame) else None, copy=False)
+    if not is_pandas or rows.attrs.get(NOT_FROM_PANDAS):
+        frame.attrs[NOT_FROM_PANDAS] = True
+    return frame
 
 
 def states_of(name: str, cells: Any) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from tensorbn.model.intervals import OUTSIDE, Intervals, as_number, bounds_of, e
 GAP = -1
 """The code of a cell that is not observed."""
 
-GAPS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+GAPS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "*"})
 """Texts that mean "not observed" in a file, in any case, unless the variable has such a state.
 
 "None" and "-" are not among them: they are as likely to be a finding.
@@ -75,6 +75,10 @@ def is_missing(cell: object) -> bool:
     return cell is None or (not isinstance(cell, str) and str(cell) in ("<NA>", "NaT", "nan"))
 
 
+class NotAState(EvidenceError):
+    """A cell is none of its variable's states."""
+
+
 class Labels:
     """One variable's states, and the rule by which a cell finds one.
 
@@ -108,7 +112,7 @@ class Labels:
                     raise EvidenceError(f'"{text}" could mean any of {options}. Spell it exactly.')
         if not text.strip() or fold(text) in gaps:
             return GAP
-        raise EvidenceError(
+        raise NotAState(
             f'"{text}" is {"neither a number, such as 1200.5, nor" if self.intervals else "not"} a '
             f"state.{suggestion(text, self.states)} The states are {listing(self.states)}."
         )
@@ -117,7 +121,7 @@ class Labels:
 def _interval_of(intervals: Intervals, number: float | np.floating) -> int:
     if (code := int(intervals.codes(number))) == OUTSIDE:
         low, high = edge_text(intervals.edges[0]), edge_text(intervals.edges[-1])
-        raise EvidenceError(
+        raise NotAState(
             f"{str(number).removesuffix('.0')} is outside all intervals, which run from {low} up "
             f"to, but without, {high}."
         )

@@ -180,3 +180,18 @@ def test_an_approximation_says_so():
     assert texts(tbn.draw(ASIA, rough, row=1))[-1] == "Approximate, by loopy propagation."
     for picture in (tbn.draw(rough), tbn.draw(rough, row=0), tbn.draw(ASIA, rough, row=0)):
         assert texts(picture)[-1].endswith("NOT converged.")
+
+
+@pytest.mark.parametrize("query", [tbn.posterior, tbn.mpe])
+def test_a_result_for_other_evidence_is_refused(query):
+    with pytest.raises(tbn.ModelError, match="for other evidence"):
+        tbn.draw(ASIA, query(ASIA, {"xray": "no"}), {"xray": "yes"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_layout_for_large_graphs_keeps_every_node_and_arc(seed, monkeypatch):
+    monkeypatch.setattr("tensorbn.display.layout._MOST_FOR_GRAPHVIZ", 0)
+    net = random_network(np.random.default_rng(seed), nodes=25)
+    picture = tbn.draw(net, tbn.posterior(net) if seed % 2 else None)
+    assert arcs(picture) == dict.fromkeys(net.arcs, ("", True))
+    assert_apart_and_inside(picture)

@@ -65,7 +65,7 @@ def test_long_names_keep_both_ends_and_whole_letters():
 def test_only_certainty_looks_certain():
     assert [percent(p) for p in (0, 1e-9, 0.5, 1 - 1e-9, 1)] == [
         "0%",
-        "<0.1%",
+        "1e-9",
         "50.0%",
         ">99.9%",
         "100%",
@@ -133,3 +133,10 @@ def test_the_readmes_picture_shows_todays_numbers():
     case = {"xray": "yes", "dysp": "yes"}
     saved = (Path(__file__).parents[2] / "docs" / "asia.svg").read_text()
     assert texts(saved) == texts(tbn.draw(ASIA, tbn.posterior(ASIA, case), case))
+
+
+def test_a_small_probability_shows_its_digits():
+    net = tbn.Network([tbn.Table("A", ["a", "b", "c"], [6e-10, 2.5e-4, 1 - 2.5e-4])])
+    svg = tbn.draw(net, tbn.posterior(net)).svg
+    assert ">6e-10<" in svg
+    assert ">2.5e-4<" in svg

@@ -210,3 +210,49 @@ def test_no_row_is_lost_or_shifted_where_pieces_meet(saved, rows, piece):
         line = len(io.StringIO(text.getvalue(), newline="").readlines()) + 1
         with pytest.raises(tbn.EvidenceError, match=f"line {line},"):
             codes(saved(text.getvalue() + "maybe,\r\n"))
+
+
+def test_a_very_long_cell_is_read(saved):
+    for rows in (1, 300):
+        for note in ("x" * 140_000, '"' + "x,\n" * 1_000_000 + '"'):
+            path = saved("note,Smoker\n" + "a,no\n" * rows + f"{note},yes\n")
+            assert codes(path)["Smoker"][-2:] == [0, 1]
+            assert carried(path)[-1] == note.strip('"')
+
+
+def test_a_star_is_a_gap_unless_it_is_a_state(saved):
+    assert codes(saved("Smoker\n*\nyes\n")) == {"Smoker": [-1, 1]}
+    rated = tbn.Network([tbn.Table("Stars", ["*", "**"], [0.5, 0.5])])
+    assert tbn.read_rows(saved("Stars\n*\n"), rated).codes["Stars"].tolist() == [0]
+
+
+def test_a_named_separator(saved):
+    assert codes(saved("id Smoker\n1,5 yes\n"), separator=" ") == {"Smoker": [1]}
+    with pytest.raises(tbn.FormatError, match="must be one character"):
+        codes(saved(CLEAN), separator="tab")
+
+
+def test_ignored_columns_and_unknown_labels(saved):
+    path = saved("Smoker,Smokr,Pain\nyes,no,what\npipe,no,what\n")
+    assert codes(path, ignore=["smokr", "Pain", "Dose"], unknown="gap") == {"Smoker": [1, -1]}
+    assert len(tbn.read_rows(path, NET, ignore=["Smoker", "Smokr", "Pain"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("Age;Dose\n1,200;2,0\n37,5;1\n", [0, 1]),
+        ("Age\tDose\n1,200\t2,0\n37,5\t1\n", [0, 1]),
+        ("Age;Dose\n1.200;2\n37.5;1\n", [0, 1]),
+        ("Age\tDose\n1,200\t2\n37\t1\n", 'line 2, column "Age": "1,200" is neither a number'),
+        ("Age;Dose\n1.200;2\n37,5;1\n", 'line 2, column "Age": "1.200" could be a fraction or'),
+    ],
+)
+def test_decimal_commas_are_read_unless_they_are_ambiguous(saved, rows, expected):
+    net = NET.replace(tbn.Table("Age", tbn.Intervals([0, 30, 2000]), [0.5, 0.5]))
+    if isinstance(expected, str):
+        with pytest.raises(tbn.EvidenceError, match=expected):
+            tbn.read_rows(saved(rows), net)
+    else:
+        found = tbn.read_rows(saved(rows), net).codes
+        assert (found["Age"].tolist(), found["Dose"].tolist()) == (expected, [1, 0])

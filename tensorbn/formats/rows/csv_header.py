@@ -1,20 +1,18 @@
 """The top of a CSV file: its separator, and which line is the header."""
 
-import csv
-import re
-import tempfile
+from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from tensorbn.formats.files import bad_file
+from tensorbn.formats.rows.csv_parser import Record, cells_of, records_of
 from tensorbn.model.labels import fold
 
 HEAD_LINES = 200
 """The header must be among a file's first so many lines."""
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = "\t;|,"
+"""Of two that fit alike, the earlier wins: commas are far more often part of a cell."""
 
 
 class Header(NamedTuple):
@@ -24,79 +22,70 @@ class Header(NamedTuple):
     """The number of lines above the header."""
     stop: int
     """The number of lines above the first row."""
+    below: list[list[str]]
+    """The cells of the first rows."""
 
 
-def find_header(lines: list[str], variables: Collection[str], name: str) -> Header:
-    """The first record that names a variable, or else the first that is no title.
-
-    The sniffer is asked for the separator alone. Left to choose the header too, it would skip
-    rows of data that are narrower than the rest.
-    """
+def find_header(
+    lines: list[str], variables: Collection[str], name: str, separator: str | None
+) -> Header:
+    """Return the first record that names a variable, or else the first that is no title."""
     wanted = set(map(fold, variables))
+    filled = {
+        mark: [r for r in records_of(lines, mark) if r.stop > r.start + 1 or lines[r.start].strip()]
+        for mark in separator or _SEPARATORS
+    }
+    ranked = sorted(filled, key=lambda mark: _fit(filled[mark], mark), reverse=True)
 
-    def names_one(cells: list[str]) -> bool:
-        return any(fold(cell) in wanted for cell in cells)
+    def header(mark: str) -> Header | None:
+        pairs = zip(filled[mark], cells_of(lines, filled[mark], mark), strict=True)
+        found = {record: cells for record, cells in pairs if _filled(cells)}
+        rows = list(found.values())
+        if (at := _naming(rows, wanted) if wanted else _first_after_title(rows)) is None:
+            return None
+        record = list(found)[at]
+        return Header(mark, rows[at], record.start, record.stop, rows[at + 1 :])
 
-    likely = (at for at, line in enumerate(lines) if names_one(re.split(f'[{_SEPARATORS}"]', line)))
-    filled = [at for at, line in enumerate(lines) if line.strip()] or [0]
-    sniffed = _sniff(lines[next(likely, filled[len(filled) // 2]) :])
-    # Decimal commas can look like the separator, but then no cell is a variable.
-    for separator in dict.fromkeys(sniffed + _SEPARATORS):
-        records = _records(lines, separator)
-        if naming := [at for at, record in enumerate(records) if names_one(record.names)]:
-            first = naming[0]
-            return records[next((at for at in naming[1:] if _titles(records, first, at)), first)]
-    if not (records := _records(lines, sniffed)):
+    if wanted and (naming := next(filter(None, map(header, ranked)), None)):
+        return naming
+    wanted = set()
+    if not (first := header(ranked[0])):
         raise bad_file(name, None, "it is empty. Expected a header that names the variables.")
-    most = max(_filled(record.names) for record in records)
-    return next(record for record in records if not _is_title(record, most))
+    return first
 
 
-def _records(lines: list[str], separator: str) -> list[Header]:
-    """Those that are not blank, each as if it were the header."""
-    records, start = [], 0
-    reader = csv.reader(lines, delimiter=separator)
-    with suppress(csv.Error):  # Faults below the header are reported when the rows are read.
-        for cells in reader:
-            if _filled(cells):
-                records.append(Header(separator, cells, start, reader.line_num))
-            start = reader.line_num
-    return records
+def _fit(records: list[Record], separator: str) -> tuple[int, bool]:
+    """Return how many records a separator splits alike, and whether to take it if none does."""
+    widths = Counter(record.width for record in records)
+    unsplit = widths.pop(1, 0)
+    alike = max(widths.values(), default=0)
+    return (alike, False) if alike >= max(unsplit // 2, 1) else (0, separator == ",")
 
 
-def _is_title(record: Header, columns: int) -> bool:
+def _naming(rows: list[list[str]], wanted: set[str]) -> int | None:
+    """Return the position of the header, among the rows that name a variable."""
+    naming = (at for at, cells in enumerate(rows) if not wanted.isdisjoint(map(fold, set(cells))))
+    if (first := next(naming, None)) is None:
+        return None
+    return next((at for at in naming if _titles(rows, first, at)), first)
+
+
+def _first_after_title(rows: list[list[str]]) -> int | None:
+    most = max(map(_filled, rows), default=0)
+    return next((at for at, cells in enumerate(rows) if not _is_title(cells, most)), None)
+
+
+def _is_title(cells: list[str], columns: int) -> bool:
     """A title begins in the first column, and fills at most half of them."""
-    return bool(record.names[0].strip()) and 2 * _filled(record.names) <= columns
+    return bool(cells[0].strip()) and 2 * _filled(cells) <= columns
 
 
-def _titles(records: list[Header], start: int, stop: int) -> bool:
-    """Whether these records are a title above `stop`, though they name a variable, as "Asia"."""
-    below = records[stop].names
-    if stop == start + 1 and len(records[start].names) < len(below):
+def _titles(rows: list[list[str]], start: int, stop: int) -> bool:
+    """Whether these rows are a title above `stop`, though they name a variable, as "Asia"."""
+    if stop == start + 1 and len(rows[start]) < len(rows[stop]):
         return True
-    return all(_is_title(record, _filled(below)) for record in records[start:stop])
+    return all(_is_title(cells, _filled(rows[stop])) for cells in rows[start:stop])
 
 
 def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _sniff(lines: list[str]) -> str:
-    import duckdb  # A fifth of a second, which only files of rows should pay.
-
-    whole = [line.rstrip("\r\n") for line in lines if line.strip() and line.count('"') % 2 == 0]
-    separator = ","
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join([*whole, ""]), encoding="utf-8", errors="replace")
-        # One ragged row makes a strict sniff see a single column, which would hide the real fault.
-        for lenient in ("false", "true"):
-            with suppress(duckdb.Error):
-                [(separator,)] = database.execute(
-                    f"""SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true,
-                        quote = '"', escape = '"', comment = '', ignore_errors = {lenient})""",
-                    [str(sample)],
-                ).fetchall()
-                if any(separator in line for line in whole[:1]):
-                    break
-    return separator
+    return sum(map(bool, map(str.strip, cells)))

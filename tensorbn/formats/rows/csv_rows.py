@@ -1,20 +1,24 @@
 """A CSV file as a stream of Arrow tables, in which every row knows its line."""
 
-import csv
 import io
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
 import pyarrow as pa
-import pyarrow.csv
 
 from tensorbn.formats.files import bad_file
 from tensorbn.formats.rows.csv_header import HEAD_LINES, find_header
+from tensorbn.formats.rows.csv_parser import closes_its_quotes, line_ends, parse, records_of
 
 PIECE = 2**24
 """Characters that are parsed at a time."""
 
+_LONGEST_ROW = 2**26
+"""Characters after which a quoted cell is taken to be left open, so that memory stays bounded."""
+
+_SEPARATOR = re.compile(r'(?!")[\x01-\t\x0b\x0c\x0e-\x7f]')
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
@@ -23,24 +27,25 @@ class CsvRows:
 
     unit = "line"
 
-    def __init__(self, text: io.TextIOWrapper, name: str, variables: Collection[str]) -> None:
+    def __init__(
+        self, text: io.TextIOWrapper, name: str, variables: Collection[str], separator: str | None
+    ) -> None:
+        if separator is not None and not _SEPARATOR.fullmatch(str(separator)):
+            fault = f'the separator must be one character, such as ";" or a tab, not {separator!r}.'
+            raise bad_file(name, None, fault)
         self._text, self._name = text, name
         head = list(islice(text, HEAD_LINES))
         if binary := next((line for line, held in enumerate(head, 1) if "\0" in held), None):
             fault = "it holds a NUL character, so it is not CSV. Save a spreadsheet as CSV first."
             raise bad_file(name, binary, fault)
-        self._header = find_header(head, variables, name)
+        self._header = find_header(head, variables, name, separator)
         self.names, self.separator = self._header.names, self._header.separator
         self.skipped = self._header.start
-        self._encoded("".join(self.names), self.skipped + 1)
+        self._encoded("".join(head[self.skipped : self._header.stop]), self.skipped + 1)
         self._head = head[self._header.stop :]
 
     def sample(self, position: int) -> list[str]:
-        cells: list[str] = []
-        with suppress(csv.Error):
-            for record in csv.reader(self._head, delimiter=self.separator):
-                cells += record[position : position + 1]
-        return cells
+        return [cells[position] for cells in self._header.below if position < len(cells)]
 
     def tables(self, labelled: Collection[int]) -> Iterator[tuple[pa.Table, Sequence[int]]]:
         """Rows with their lines. The columns at `labelled` are dictionary-encoded."""
@@ -64,68 +69,42 @@ class CsvRows:
         if piece and piece[-1] not in "\r\n":
             piece += "\n"
         data = self._encoded(piece, line)
-        count = data.count(b"\n")
-        if b"\r" in data:
-            count += data.count(b"\r") - data.count(b"\r\n")
-        with suppress(pa.ArrowInvalid, csv.Error):
-            # Most pieces have a row on each line, and then only the last can leave a quote open.
-            self._check_quotes(piece[piece.rfind("\n", 0, -1) + 1 :])
-            if len(table := self._parse(data, schema)) == count:
-                return table, range(line, line + count), count, ""
+        count, last_line = line_ends(piece), piece[piece.rfind("\n", 0, -1) + 1 :]
+        # Most pieces have a row on each line, and then only the last can leave a quote open.
+        if closes_its_quotes(last_line, self.separator):
+            with suppress(pa.ArrowInvalid):
+                if len(table := parse(data, schema, self.separator)) == count:
+                    return table, range(line, line + count), count, ""
         lines = io.StringIO(piece, newline="").readlines()
         kept, numbers, used = self._scan(lines, line, last=last)
-        table = self._parse("".join(kept).encode(), schema)
+        table = parse("".join(kept).encode(), schema, self.separator, any_length=True)
         return table, numbers, used, "".join(lines[used:])
 
     def _scan(self, lines: list[str], line: int, *, last: bool) -> tuple[list[str], list[int], int]:
-        """The lines that hold rows, the number of each row's first, and how many were used.
-
-        Arrow does not say on which line a row is, and lets an open quote swallow later rows.
-        """
-        kept, numbers, start = [], [], 0
+        """The records that are rows, the number of each one's first line, and the lines used."""
+        kept: list[str] = []
+        numbers: list[int] = []
         width = len(self.names)
-        reader = csv.reader(lines, delimiter=self.separator)
-        try:
-            for cells in reader:
-                record = lines[start : reader.line_num]
-                if reader.line_num == len(lines) and not last:
-                    break  # It may go on in the next piece.
-                if len(record) > 1 or reader.line_num == len(lines):
-                    self._check_quotes("".join(record))
-                if len(cells) == width or (width == 1 and not cells):
-                    kept += record
-                    numbers.append(line + start)
-                elif "".join(cells).strip() or len(cells) > 1:
-                    raise bad_file(
-                        self._name,
-                        line + start,
-                        f"the header has {width} cells, but this row has {len(cells)}. Keep the "
-                        f"separators of empty cells, and quote cells that hold "
-                        f"{self.separator!r}.",
-                    )
-                start = reader.line_num
-        except csv.Error:
-            fault = "a cell begins with a quotation mark, but does not end with one."
-            raise bad_file(self._name, line + start, fault) from None
-        return kept, numbers, start
-
-    def _check_quotes(self, records: str) -> None:
-        lines = io.StringIO(records, newline="")
-        list(csv.reader(lines, delimiter=self.separator, strict=True))
-
-    def _parse(self, data: bytes, schema: pa.Schema) -> pa.Table:
-        if not data:
-            return schema.empty_table()
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=schema.names, block_size=2**21),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=len(schema) > 1,  # In a single column they are gaps.
-            ),
-            pyarrow.csv.ConvertOptions(column_types=schema, check_utf8=False),
-        )
+        for start, stop, cells in records_of(lines, self.separator):
+            record = "".join(lines[start:stop])
+            if stop == len(lines) and not last and len(record) < _LONGEST_ROW:
+                return kept, numbers, start  # It may go on in the next piece.
+            may_be_open = stop > start + 1 or stop == len(lines)
+            if may_be_open and not closes_its_quotes(record, self.separator):
+                fault = "a cell begins with a quotation mark, but does not end with one."
+                raise bad_file(self._name, line + start, fault)
+            if cells == width:
+                kept.append(record)
+                numbers.append(line + start)
+            elif cells > 1 or record.replace('"', "").strip():
+                raise bad_file(
+                    self._name,
+                    line + start,
+                    f"the header has {width} cells, but this row has {cells}. Keep the separators "
+                    f"of empty cells, and quote cells that hold {self.separator!r}. If that is not "
+                    "the separator, name it with separator=.",
+                )
+        return kept, numbers, len(lines)
 
     def _encoded(self, text: str, line: int) -> bytes:
         try:

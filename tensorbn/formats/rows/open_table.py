@@ -27,7 +27,12 @@ class OpenTable:
     """An open file, whose header is found with the help of `variables`, if there are any."""
 
     def __init__(
-        self, path: PathLike, variables: Collection[str], encoding: str | None, stack: ExitStack
+        self,
+        path: PathLike,
+        variables: Collection[str],
+        encoding: str | None,
+        separator: str | None,
+        stack: ExitStack,
     ) -> None:
         self.name = input_name(path)
         stream, self._file = stack.enter_context(open_input(path))
@@ -43,7 +48,7 @@ class OpenTable:
             else:
                 text = as_text(stream, self.name, encoding)
                 stack.callback(text.close)
-                self._rows = CsvRows(text, self.name, variables)
+                self._rows = CsvRows(text, self.name, variables, separator)
         self.headers, self.separator = self._rows.names, self._rows.separator
         self.skipped = self._rows.skipped
         """The number of lines above the header."""

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import IO
 
 import pyarrow as pa
@@ -34,14 +35,18 @@ class ParquetRows:
         self.names: list[str] = self._plain.schema_arrow.names
         self.rows: int = self._plain.metadata.num_rows
 
+    @cached_property
+    def _first(self) -> pa.RecordBatch | None:
+        return next(self._plain.iter_batches(100, use_threads=False), None)
+
     def sample(self, position: int) -> list[object]:
-        batches = self._plain.iter_batches(100, columns=[self.names[position]], use_threads=False)
-        return next((batch[0].to_pylist() for batch in batches), [])
+        return [] if self._first is None else self._first[position].to_pylist()
 
     def tables(self, labelled: Collection[int]) -> Iterator[tuple[pa.Table, Sequence[int]]]:
         """Rows with their numbers. Text at `labelled` is dictionary-encoded."""
         schema = self._plain.schema_arrow
-        flat = [self.names[at] for at in labelled if not pa.types.is_nested(schema.types[at])]
+        types = schema.types  # A column that is a dictionary already would lose its order.
+        flat = [self.names[at] for at in labelled if types[at] in (pa.string(), pa.large_string())]
         file = pq.ParquetFile(self._file, read_dictionary=flat, pre_buffer=False, buffer_size=2**16)
         if not self.rows:
             yield schema.empty_table(), ()

@@ -7,82 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from tensorbn.errors import EvidenceError
-from tensorbn.evidence.frames import cells_of
-from tensorbn.evidence.states import MOST_STATES, states_of
 from tensorbn.formats.files import PathLike
+from tensorbn.formats.rows.column import Column
+from tensorbn.formats.rows.numbers import weights_of
 from tensorbn.formats.rows.open_table import OpenTable
-from tensorbn.formats.rows.weights import observed_rows, weights_of
-from tensorbn.model.labels import (
-    GAP,
-    GAPS,
-    Labels,
-    fold,
-    grouped,
-    is_missing,
-    listing,
-    plain,
-    suggestion,
-)
-
-_FEWEST_IDS = 20
-"""So many values without a repeat are taken for ids."""
+from tensorbn.model.labels import fold, grouped, listing, plain, suggestion
 
 _NEEDS_HEADER = "The first line must give each column a name of its own."
-
-
-class _Column:
-    """The distinct cells of a column so far, and each row's position among them."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.cells: dict[object, int] = {}
-        self.pieces: list[np.ndarray] = []
-        self.filled = 0
-
-    def add(self, column: pa.ChunkedArray) -> None:
-        if pa.types.is_nested(column.type):
-            raise EvidenceError(f'Column "{self.name}" holds {column.type}, not labels. Ignore it.')
-        if len(self.cells) > MOST_STATES:
-            return
-        positions, distinct = cells_of(column, 0, len(column)).factorize()
-        lookup = np.array([*map(self._position, distinct), GAP])
-        codes = lookup[positions].astype(np.min_scalar_type(-len(self.cells) - 1))
-        self.pieces.append(codes)
-        self.filled += int(np.count_nonzero(codes != GAP))
-
-    def _position(self, cell: object) -> int:
-        cell = plain(cell) if isinstance(cell, str) else cell
-        if is_missing(cell) or cell == "" or fold(str(cell)) in GAPS:
-            return GAP
-        return self.cells.setdefault(cell, len(self.cells))
-
-    def why_no_variable(self) -> str | None:
-        if not self.filled:
-            return "it has no values"
-        if self.filled == len(self.cells) and (
-            self.filled >= _FEWEST_IDS or fold(self.name) == "id"
-        ):
-            return "no value in it repeats"
-        return None
-
-    def categories(self, match_case: bool | None) -> pd.Categorical:
-        cells = list(self.cells)
-        if not match_case and all(isinstance(cell, str) for cell in cells):
-            for first, *others in grouped(map(str, cells), fold).values():
-                if others and match_case is None:
-                    raise EvidenceError(
-                        f'Column "{self.name}" has both "{cells[first]}" and "{cells[others[0]]}". '
-                        "If they are one state, pass --no-match-case (in Python, match_case=False)"
-                        ", and otherwise --match-case (match_case=True)."
-                    )
-                for other in others:
-                    cells[other] = cells[first]
-        labels = Labels(states_of(self.name, pd.array(cells, object)))
-        lookup = np.array([*map(labels.code, cells), GAP], np.int16)
-        return pd.Categorical.from_codes(lookup[np.concatenate(self.pieces)], labels.states)
 
 
 def read_table(
@@ -91,24 +24,45 @@ def read_table(
     ignore: Collection[str] = (),
     weights: str | None = None,
     match_case: bool | None = None,
+    separator: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A file that `read_rows` could read, as categorical columns to learn a network from.
+    """Read a CSV, TSV or Parquet file that has no model yet, as a table to learn a network from.
 
-    Empty cells and those such as "NA" or "?" are gaps. Columns in `ignore` are left out, and so,
-    with a warning, are those of ids and those without a header or a value. The column `weights`
-    stays numbers. Cells that differ only in case are an error, unless `match_case` says whether
-    they are different states.
+    Empty cells and those such as "NA", "?" or "*" are gaps. Columns of ids, and those without a
+    header or a value, are left out with a warning.
+
+    Args:
+        path: The file, which may be gzipped, or "-" for standard input.
+        ignore: The names of columns to leave out.
+        weights: The name of a column that says how many times each row counts. It stays numbers.
+        match_case: Whether cells that differ only in case are different states. By default they
+            are an error.
+        separator: The character between cells. By default a comma, semicolon, tab or bar is found.
+        encoding: By default UTF-8, or what a byte-order mark says.
+
+    Returns:
+        A DataFrame of categorical columns. A column of numbers that has over 1,000 values, or none
+        twice, holds floats instead. It is not for use under `jit`.
+
+    Raises:
+        FormatError: The file cannot be read or parsed.
+        EvidenceError: A column cannot be a variable, or the header is missing.
+
+    >>> path = getfixture("tmp_path") / "rows.csv"
+    >>> _ = path.write_text("smoke;pain\\nyes;None\\n?;some\\n")
+    >>> tbn.read_table(path)["pain"].tolist()
+    ['None', 'some']
     """
     ignore = [ignore] if isinstance(ignore, str) else ignore
     with ExitStack() as stack:
-        file = OpenTable(path, (), encoding, stack)
+        file = OpenTable(path, (), encoding, separator, stack)
         if file.skipped:
             warnings.warn(f"The header of {file.name} is on line {file.skipped + 1}.", stacklevel=2)
         names = list(map(plain, file.headers))
         weighted = None if weights is None else find_column(file, weights)
         apart = {weighted, *(find_column(file, name) for name in ignore)}
-        columns = {at: _Column(name) for at, name in enumerate(names) if at not in apart}
+        columns = {at: Column(file, at, name) for at, name in enumerate(names) if at not in apart}
         for first, *others in grouped(names, lambda name: name or None).values():
             if others:
                 raise EvidenceError(
@@ -117,10 +71,9 @@ def read_table(
         counts = []
         for table, numbers in file.tables(columns):
             for position, column in columns.items():
-                column.add(table[position])
+                column.add(table[position], numbers)
             if weighted is not None:
-                held = (c.pieces[-1] for c in columns.values() if len(c.cells) <= MOST_STATES)
-                observed = observed_rows(held)
+                observed = _any_filled([column.last_filled for column in columns.values()])
                 counts.append(weights_of(file, weighted, table[weighted], numbers, observed))
 
     frame: dict[str, Any] = {}
@@ -136,11 +89,15 @@ def read_table(
                 shown = f'"{column.name}"' if column.name else position + 1
                 warnings.warn(f"Left out column {shown}, because {reason}.", stacklevel=2)
         else:
-            frame[column.name] = column.categories(match_case)
+            frame[column.name] = column.values(match_case)
     if weights is not None:
         # A row of totals has a weight and nothing else.
-        frame[weights] = np.concatenate(counts) * observed_rows(c.codes for c in frame.values())
+        frame[weights] = np.concatenate(counts) * _any_filled([pd.notna(c) for c in frame.values()])
     return pd.DataFrame(frame, copy=False)
+
+
+def _any_filled(columns: list[np.ndarray]) -> np.ndarray:
+    return np.logical_or.reduce(columns, initial=False)
 
 
 def find_column(file: OpenTable, name: str) -> int:

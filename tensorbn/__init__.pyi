@@ -20,11 +20,17 @@ from .learn.hidden_node import break_loop as break_loop
 from .learn.parameters.fit import Fit as Fit
 from .learn.parameters.fit import fit as fit
 from .learn.parameters.parameterize import parameterize as parameterize
+from .learn.structure.dependence import conditional_dependence as conditional_dependence
 from .learn.structure.dependence import mutual_information as mutual_information
 from .learn.structure.dependence import pairwise_dependence as pairwise_dependence
+from .learn.structure.network import LearnedNetwork as LearnedNetwork
+from .learn.structure.network import learn_network as learn_network
 from .learn.structure.polytree import Polytree as Polytree
 from .learn.structure.polytree import learn_polytree as learn_polytree
 from .learn.structure.polytree import spanning_forest as spanning_forest
+from .learn.structure.strength import arc_strength as arc_strength
+from .learn.validation import Validation as Validation
+from .learn.validation import validate as validate
 from .model.diagram import Decision as Decision
 from .model.diagram import InfluenceDiagram as InfluenceDiagram
 from .model.diagram import Utility as Utility

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from tensorbn.cli import convert, decide, draw, fit, infer, learn, mpe, plan, sample
+from tensorbn.cli import convert, decide, draw, fit, infer, learn, mpe, plan, sample, score
 from tensorbn.cli.advice import with_options
 from tensorbn.cli.outputs import sparing_rows
 from tensorbn.cli.terminal import note
@@ -41,6 +41,7 @@ for _command in (
     decide.decide,
     fit.fit,
     learn.learn,
+    score.score,
     sample.sample,
     plan.plan,
     convert.convert,
@@ -80,7 +81,7 @@ def run(arguments: list[str] | None = None) -> NoReturn:
     """Run a command, and exit with its code."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(str(message))
+            warnings.showwarning = lambda message, *_, **__: note(with_options(str(message)))
             app(arguments, prog_name="tensorbn")
     except tuple(_EXIT_CODES) as error:
         note(with_options(str(error)) or "Out of memory. Set a lower --memory.", label="Error")

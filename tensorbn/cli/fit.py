@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 import tensorbn as tbn
-from tensorbn.cli import options
+from tensorbn.cli import options, structure_options
 from tensorbn.cli.terminal import note
 from tensorbn.wording import counted
 
@@ -60,6 +60,7 @@ def fit(
             rich_help_panel=_START,
         ),
     ] = None,
+    bins: structure_options.Bins = None,
     ignore: options.Ignore = None,
     unknown: options.Unknown = "error",
     match_case: options.MatchCase = None,
@@ -79,7 +80,7 @@ def fit(
     if len(files) == 2:
         options.refuse("MODEL has its own nodes and arcs", arc=arcs, hidden=hidden)
         given = match_case is not None
-        options.refuse("MODEL names the variables and states", match_case=given)
+        options.refuse("MODEL names the variables and states", match_case=given, bins=bins)
     else:
         options.refuse("without MODEL, every label is a state", unknown=unknown != "error")
 
@@ -97,7 +98,7 @@ def fit(
         start = training.from_model(files[0], files[1], weights, reading)
     else:
         table = training.table_alone(files[0], weights, match_case, reading)
-        start = training.from_table(table, arcs or [], hidden or [], weights, seed)
+        start = training.from_table(table, arcs or [], hidden or [], weights, seed, bins)
     if output:
         check_writable(start.network, output)
     try:

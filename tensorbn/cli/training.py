@@ -10,6 +10,7 @@ import pandas as pd
 import tensorbn as tbn
 from tensorbn.cli.given import note_title, note_unknown
 from tensorbn.cli.inputs import find_name, load_model, splits_of
+from tensorbn.cli.structure_options import parse_bins
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError, ImpossibleEvidence, ModelError
 from tensorbn.formats.files import extension
@@ -44,7 +45,7 @@ class Start:
 def from_model(model: str, rows: str, weights: str | None, options: RowOptions) -> Start:
     network = load_model(model)
     if not isinstance(network, tbn.Network):
-        raise ModelError(f"{model} is no Bayesian network, and only those can be fitted.")
+        raise ModelError(f"{model} is no Bayesian network, and only those can be fitted or scored.")
     cases, counts = [], []
     with open_rows(rows, network, options) as file:
         note_title(file)
@@ -82,17 +83,24 @@ def table_alone(
 
 
 def from_table(
-    table: pd.DataFrame, arcs: Sequence[str], hidden: Sequence[str], weights: str | None, seed: int
+    table: pd.DataFrame,
+    arcs: Sequence[str],
+    hidden: Sequence[str],
+    weights: str | None,
+    seed: int,
+    bins: Sequence[str] | None,
 ) -> Start:
     counts = (table.notna().any(axis=1) if weights is None else table.pop(weights)).to_numpy()
     sizes = dict(map(_hidden, hidden))
-    pairs = [_arc(word, [*table, *sizes]) for word in arcs]
+    pairs = [parse_arc(word, [*table, *sizes]) for word in arcs]
     childless = [name for name in sizes if all(parent != name for parent, _ in pairs)]
     own = set(pairs)
     pairs += [(name, child) for name in childless for child in table if (child, name) not in own]
     if not pairs:
         note("No --arc or --hidden is given, so the columns are fitted as independent.")
-    return Start(tbn.Network.from_data(table, pairs, sizes, seed), table, counts)
+    return Start(
+        tbn.Network.from_data(table, pairs, sizes, seed, parse_bins(table, bins)), table, counts
+    )
 
 
 def _hidden(word: str) -> tuple[str, int]:
@@ -102,7 +110,7 @@ def _hidden(word: str) -> tuple[str, int]:
     return name.strip(), int(states)
 
 
-def _arc(word: str, names: Collection[str]) -> tuple[str, str]:
+def parse_arc(word: str, names: Collection[str]) -> tuple[str, str]:
     """Names may hold ":" too, so the word is split wherever that gives two of them."""
     if not (splits := splits_of(word, ":")):
         raise ModelError(f'An arc is written PARENT:CHILD, but "{word}" has no ":".')

@@ -13,11 +13,12 @@ from tensorbn.display.nodes import node_part, policy_part, solution_part
 from tensorbn.display.parts import Part
 from tensorbn.display.picture import Picture
 from tensorbn.display.results import result_part
+from tensorbn.display.strength import is_strength, strength_part
 from tensorbn.display.tables import frame_part
 from tensorbn.display.theme import Theme
 from tensorbn.errors import ModelError
 from tensorbn.learn.parameters.fit import Fit
-from tensorbn.learn.structure.polytree import Polytree
+from tensorbn.learn.structure.result import LearnedGraph
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.node import Node
@@ -52,7 +53,7 @@ def draw(
             f"The result must be a Posterior or an Explanation, not a {type(result).__name__}. "
             "Write draw(model, posterior(model, evidence), evidence), or draw(model, evidence=...)."
         )
-    if isinstance(thing, Model | Polytree):
+    if isinstance(thing, Model | LearnedGraph):
         return Picture.of(model_part(thing, result, evidence, row, around, depth), theme)
     if not (result is None and evidence is None and around is None):
         raise ModelError(
@@ -76,8 +77,8 @@ def _part(thing: object, row: int | None) -> Part:
         case Fit():
             return fit_part(thing)
         case pd.DataFrame():
-            return frame_part(thing)
+            return strength_part(thing) if is_strength(thing) else frame_part(thing)
     raise ModelError(
         f"A {type(thing).__name__} cannot be drawn. Pass a model, a node, a DataFrame, or what "
-        "posterior, mpe, plan, solve, fit or learn_polytree returned."
+        "posterior, mpe, plan, solve, fit or a learner of structure returned."
     )

@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 from pygraphviz import AGraph
 
-from tensorbn.display.parts import PAGE, Part, box, element, flow
+from tensorbn.display.parts import PAGE, Part, box, element, flow, tooltip
 from tensorbn.errors import TooExpensive
 
 MOST_NODES, MOST_LINKS = 5_000, 50_000
@@ -33,6 +33,9 @@ class Link(NamedTuple):
     """Positions among the parts."""
     style: str = ""
     arrow: bool = True
+    thickness: float | None = None
+    title: str = ""
+    """What shows when the pointer rests on it."""
 
 
 def check_size(nodes: int, links: int, remedy: str) -> None:
@@ -179,7 +182,7 @@ def _placed(
         f"{i} [width={part.width / _INCH:.3f}, height={part.height / _INCH:.3f}]"
         for i, part in enumerate(parts)
     ]
-    lines += [f"{a} -> {b} [dir={'forward' if arrow else 'none'}]" for a, b, _, arrow in routed]
+    lines += [f"{a} -> {b} [dir={'forward' if arrow else 'none'}]" for a, b, _, arrow, *_ in routed]
     laid = AGraph(string=f"digraph {{{'; '.join(lines)}}}")
     laid.layout(engine)
     left, bottom, right, top = map(float, laid.graph_attr["bb"].split(","))
@@ -224,11 +227,14 @@ def _arc(route: list[complex], link: Link) -> Element:
 
     start, *rest = route[link.arrow :]
     group = element("g")
+    group.extend([tooltip(link.title)] if link.title else [])
     group.append(
-        element("path", f"arc {link.style}".strip(), d=f"M{listed(start)}C{listed(*rest)}")
+        path := element("path", f"arc {link.style}".strip(), d=f"M{listed(start)}C{listed(*rest)}")
     )
+    if link.thickness is not None:
+        path.set("style", f"stroke-width:{link.thickness:.1f}")
     if link.arrow:
         tip, base = route[0], route[-1]
-        side = (tip - base) * 0.38j
+        side = (tip - base) * (0.38j if link.thickness is None else 0.6j)
         group.append(element("polygon", "solid", points=listed(tip, base + side, base - side)))
     return group

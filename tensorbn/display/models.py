@@ -13,6 +13,7 @@ from tensorbn.display.results import position, remarks, result_fields
 from tensorbn.errors import ModelError
 from tensorbn.evidence.encode import cases_of
 from tensorbn.learn.structure.polytree import Polytree
+from tensorbn.learn.structure.result import LearnedGraph
 from tensorbn.model.diagram import Decision, Utility
 from tensorbn.model.factor_graph import FactorGraph, Potential
 from tensorbn.model.gates.gate import Gate
@@ -27,14 +28,14 @@ _SQUARE = 12
 
 
 def model_part(
-    thing: Model | Polytree,
+    thing: Model | LearnedGraph,
     result: ByTarget | None,
     evidence: Any,
     row: int | None,
     around: str | Iterable[str] | None,
     depth: int,
 ) -> Part:
-    model = thing.network if isinstance(thing, Polytree) else thing
+    model = thing.network if isinstance(thing, LearnedGraph) else thing
     structure, directed = model.structure, not isinstance(model, FactorGraph)
     # In a factor graph, a variable's neighbours lie beyond a potential.
     shown = _near(structure, around, depth if directed else 2 * depth)
@@ -48,7 +49,7 @@ def model_part(
         _check_agreement(family, known.get(variable, {}), found.get(family.name, {}))
         fields = found.get(family.name, {}) | known.get(variable, {})
         parts.append(_node_part(family, cut=cut, **fields))
-    styles, legend = _polytree_styles(thing) if isinstance(thing, Polytree) else ({}, [])
+    styles, legend = _learned_styles(thing) if isinstance(thing, LearnedGraph) else ({}, [])
     links = []
     for parent, child in arcs:
         informs = structure.families[child].kind is Decision
@@ -123,7 +124,8 @@ def _evidence_fields(structure: Structure, evidence: Any, row: int | None) -> di
     return fields
 
 
-def _polytree_styles(found: Polytree) -> tuple[dict[tuple[str, str], str], list[str]]:
-    styles = dict.fromkeys(found.undecided, "dashed") | dict.fromkeys(found.contested, "dotted")
+def _learned_styles(found: LearnedGraph) -> tuple[dict[tuple[str, str], str], list[str]]:
+    contested = found.contested if isinstance(found, Polytree) else ()
+    styles = dict.fromkeys(found.undecided, "dashed") | dict.fromkeys(contested, "dotted")
     legend = ["Dashed: the data give no direction."] * bool(found.undecided)
-    return styles, legend + ["Dotted: the direction is contested."] * bool(found.contested)
+    return styles, legend + ["Dotted: the direction is contested."] * bool(contested)

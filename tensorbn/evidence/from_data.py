@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
+from tensorbn.evidence.bins import states_by_column
 from tensorbn.evidence.frames import table_cases
-from tensorbn.evidence.states import MOST_STATES, as_frame, states_of
+from tensorbn.evidence.states import MOST_STATES, as_frame
 from tensorbn.model.gates.forms import MOST_ENTRIES
 from tensorbn.model.labels import GAP, listing, suggestion
 from tensorbn.model.node import Family, as_states
@@ -21,14 +22,14 @@ _CONCENTRATION = 2.0
 """Of the Dirichlet that rows are drawn from: they differ, yet keep away from zero."""
 
 
-def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None) -> list[Table]:
+def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None, bins: Any) -> list[Table]:
     """Return a table for each column, and then for each hidden variable.
 
     All are uniform, so that no seed shows where the rows say nothing. Only the children of hidden
     variables must tell those states apart, so they are random wherever the rows can correct them.
     """
     frame, hidden = as_frame(rows), {} if hidden is None else hidden
-    states = _variables(frame, hidden)
+    states = _variables(frame, hidden, bins)
     parents = _parents(arcs, list(states))
     shapes = {name: [len(states[v]) for v in (*parents[name], name)] for name in states}
     check_table_sizes(shapes, "Give it fewer parents, or make it a gate such as NoisyMax.")
@@ -87,10 +88,10 @@ def check_table_sizes(shapes: Mapping[str, Sequence[int]], remedy: str) -> None:
         )
 
 
-def _variables(frame: pd.DataFrame, hidden: Any) -> dict[str, tuple[str, ...]]:
+def _variables(frame: pd.DataFrame, hidden: Any, bins: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(hidden, Mapping):
         raise ModelError(f'hidden= takes a dict such as {{"Class": 3}}, not {hidden!r}.')
-    states = {name: states_of(name, column.array) for name, column in frame.items()}
+    states = states_by_column(frame, bins)
     for name, given in hidden.items():
         if states.get(name):
             raise ModelError(f'"{name}" is hidden, but has a column. Drop one of the two.')

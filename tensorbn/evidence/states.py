@@ -60,8 +60,8 @@ def states_of(name: str, cells: Any) -> tuple[str, ...]:
     if len(distinct) > MOST_STATES:
         raise EvidenceError(
             f'Column "{name}" has {len(distinct):,} distinct values, and the limit is '
-            f"{MOST_STATES:,}. Drop it if it is an id, or put its values in bins, as with "
-            "pandas.qcut."
+            f"{MOST_STATES:,}. Drop it if it is an id, or name it in bins= if it holds "
+            "measurements."
         )
     labels = _labels(list(distinct))
     return recognized(labels if declared else tuple(sorted(labels, key=_rank)))

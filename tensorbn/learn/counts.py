@@ -1,24 +1,26 @@
-"""Counts of joint states from codes. Those of all pairs of variables are matrix products."""
+"""Counts of joint states from codes. Those of all pairs are products of indicators."""
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from tensorbn.learn.bits import RowSets, packed
 from tensorbn.model.labels import GAP
 
 _TILE_STATES = 768
 """Variables are paired in tiles of about this many states, which keeps memory flat."""
-_COUNT_BITS = 12
-"""Half of float32's 24 exact bits."""
-_CHUNK_ROWS = 2**_COUNT_BITS - 64
-"""A chunk's counts fit those bits, and its rows begin on cache lines."""
-_FEW_INDICATORS = 128
-"""Up to this, a product is taken on bits: waking BLAS's threads can cost more than the work."""
-_MOST_PRODUCT_STATES = 24
+_CHUNK_ROWS = 2**14
+"""The rows of a tile that are indicated at a time."""
+_WEIGHTED_ROWS = 2**12
+"""The same where they are weighted, and so take a float each."""
+_TABLE_ROWS = 2**16
+"""The rows whose cells in one table are worked out at a time."""
+_MOST_PRODUCT_STATES = 64
 """A product's cost grows with both variables' states. Beyond this, a pass per pair is faster."""
 
 
@@ -44,14 +46,20 @@ def count_table(
     codes: Sequence[np.ndarray], sizes: Sequence[int], weights: np.ndarray | None
 ) -> np.ndarray:
     """The weight of the rows in each joint state, without those that have a gap."""
-    cells = codes[0].astype(np.intp)
-    lowest = codes[0]
-    for column, size in zip(codes[1:], sizes[1:], strict=True):
-        cells *= size
-        cells += column
-        lowest = np.minimum(lowest, column)
-    cells[lowest == GAP] = spare = math.prod(sizes)
-    return np.bincount(cells, weights, spare + 1)[:spare].reshape(sizes).astype(np.float64)
+    spare = math.prod(sizes)
+    counts = np.zeros(spare + 1)
+    step = max(_TABLE_ROWS, spare)
+    for start in range(0, len(codes[0]), step):
+        columns = [column[start : start + step] for column in codes]
+        cells = columns[0].astype(np.min_scalar_type(-spare - 1))
+        for column, size in zip(columns[1:], sizes[1:], strict=True):
+            cells *= size
+            cells += column
+        if (lowest := reduce(np.minimum, columns)).min() == GAP:
+            cells[lowest == GAP] = spare
+        own = None if weights is None else weights[start : start + step]
+        counts += np.bincount(cells, own, spare + 1)
+    return counts[:spare].reshape(sizes)
 
 
 def joint_states(codes: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
@@ -74,8 +82,8 @@ def count_pairs(
     """Every two variables' counts, from the rows that observe both. Axes: variables, rows."""
     is_wide = sizes > _MOST_PRODUCT_STATES
     narrow = np.flatnonzero(~is_wide)
-    tile_of = sizes[narrow].cumsum() // _TILE_STATES
-    tiles = [_tile(codes, sizes, narrow[tile_of == tile]) for tile in np.unique(tile_of)]
+    places = sizes[narrow].cumsum() // _TILE_STATES
+    tiles = [tile_of(codes, sizes, narrow[places == place]) for place in np.unique(places)]
     for left, right in combinations_with_replacement(tiles, 2):
         yield PairTables(left.variables, right.variables, _product(codes, left, right, weights))
     for wide in np.flatnonzero(is_wide):
@@ -85,11 +93,11 @@ def count_pairs(
             yield PairTables(pair[:1], pair[1:], table)
 
 
-class _Tile(NamedTuple):
+class Tile(NamedTuple):
     """Some variables as indicators of "code >= level".
 
     Level 0 means "observed", so the variables without gaps share one indicator for it. That
-    saves three quarters of the work on binary ones.
+    saves half of the work on binary ones, and three quarters on pairs of them.
     """
 
     variables: np.ndarray
@@ -106,52 +114,35 @@ class _Tile(NamedTuple):
         return codes[self.owners] >= self.levels[:, None]
 
     def by_state(self, counts: np.ndarray) -> np.ndarray:
-        """A first axis of indicators, as one of states."""
-        exactly = counts[self.at_least]
-        exactly[:-1] -= exactly[1:] * self.has_later[:-1, None]
+        """A last axis of indicators, as one of states."""
+        exactly = counts.take(self.at_least, -1)
+        exactly[:, :-1] -= exactly[:, 1:] * self.has_later[:-1]
         return exactly
 
 
-def _tile(codes: np.ndarray, sizes: np.ndarray, variables: np.ndarray) -> _Tile:
+def tile_of(codes: np.ndarray, sizes: np.ndarray, variables: np.ndarray) -> Tile:
+    """Return the indicators of these variables. Axes of `codes`: all variables, rows."""
     owners = variables.repeat(sizes[variables])
-    levels = np.concatenate([np.arange(size, dtype=codes.dtype) for size in sizes[variables]])
+    levels = spans(np.zeros_like(variables), sizes[variables]).astype(codes.dtype)
     source = np.arange(len(owners))
-    complete = np.flatnonzero(levels == 0)[[codes[v].min(initial=0) > GAP for v in variables]]
+    is_complete = np.array([codes[v].min(initial=0) > GAP for v in variables], bool)
+    complete = np.flatnonzero(levels == 0)[is_complete]
     source[complete] = complete[:1]
     kept, at_least = np.unique(source, return_inverse=True)
-    return _Tile(variables, owners[kept], levels[kept], at_least, levels < sizes[owners] - 1)
+    return Tile(variables, owners[kept], levels[kept], at_least, levels < sizes[owners] - 1)
 
 
-def _product(
-    codes: np.ndarray, left: _Tile, right: _Tile, weights: np.ndarray | None
-) -> np.ndarray:
+def _product(codes: np.ndarray, left: Tile, right: Tile, weights: np.ndarray | None) -> np.ndarray:
     counts = np.zeros((len(left.owners), len(right.owners)))
-    for start in range(0, codes.shape[1], _CHUNK_ROWS):
-        rows = slice(start, start + _CHUNK_ROWS)
+    step = _CHUNK_ROWS if weights is None else _WEIGHTED_ROWS
+    width = min(step, codes.shape[1])  # The same for a short last chunk, so that one kernel serves.
+    for start in range(0, codes.shape[1], step):
+        rows = slice(start, start + step)
         a = left.indicate(codes[:, rows])
         b = a if left is right else right.indicate(codes[:, rows])
-        counts += _matches(a, b) if weights is None else (a * weights[rows]) @ b.T.astype(float)
+        if weights is None:
+            counts += RowSets(packed(b, width)).cross(packed(a, width))
+        else:
+            counts += (a * weights[rows]) @ b.T.astype(float)
     # Differences of fractional weights can miss zero by a rounding.
-    return np.maximum(left.by_state(right.by_state(counts.T).T), 0)
-
-
-def _matches(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """a @ b.T for a chunk of indicators: exact, and at most half the cost of a float32 product."""
-    if max(len(a), len(b)) <= _FEW_INDICATORS:
-        return np.bitwise_count(_words(a)[:, None] & _words(b)).sum(-1, dtype=np.uint16)
-    right = b.astype(np.float32)
-    if a is b:
-        return right @ right.T  # BLAS computes one triangle.
-    # Two indicators share a number, and their counts come out in its lower and upper bits.
-    half = len(a) // 2
-    both = a[half:].astype(np.uint16) << _COUNT_BITS
-    both[:half] += a[:half]
-    upper, lower = np.divmod((both.astype(np.float32) @ right.T).astype(np.int32), 2**_COUNT_BITS)
-    return np.concatenate([lower[:half], upper])
-
-
-def _words(indicators: np.ndarray) -> np.ndarray:
-    words = np.zeros((len(indicators), -(-indicators.shape[1] // 64)), np.uint64)
-    packed = np.packbits(indicators, axis=1)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    return words
+    return np.maximum(left.by_state(right.by_state(counts).T).T, 0)

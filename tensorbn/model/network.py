@@ -19,6 +19,7 @@ class Network(Model):
         arcs: Iterable[tuple[str, str]] = (),
         hidden: Mapping[str, int | Sequence[object]] | None = None,
         seed: int | None = 0,
+        bins: Any = None,
     ) -> Self:
         """Make a network to start fitting from, with a node for each column.
 
@@ -27,6 +28,7 @@ class Network(Model):
             arcs: (parent, child) pairs.
             hidden: Variables that have no column, each with its states or their number.
             seed: For the tables of their children, which are random. All others are uniform.
+            bins: How to bin columns of measurements, as in `learn_network`.
 
         Raises:
             EvidenceError: A column has no states, or too many.
@@ -38,7 +40,7 @@ class Network(Model):
         """
         from tensorbn.evidence.from_data import starting_tables  # pandas is slow to import.
 
-        return cls(starting_tables(rows, arcs, hidden, seed))
+        return cls(starting_tables(rows, arcs, hidden, seed, bins))
 
     def _check(self, structure: Structure) -> None:
         for family in structure.families:

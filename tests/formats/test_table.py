@@ -30,7 +30,7 @@ def test_states_are_in_order_and_gaps_are_gaps(read):
 
 def test_states_that_first_appear_in_a_later_piece(read, monkeypatch):
     monkeypatch.setattr(csv_rows, "PIECE", 500)
-    values = ["0"] * 300 + [str(n) for n in range(300, 0, -1)]
+    values = ["0"] * 300 + [f"x{n}" for n in range(300, 0, -1)]
     assert cells(read("\n".join(["A", *values]))["A"]) == values
 
 
@@ -134,4 +134,9 @@ def test_measurements_are_numbers_and_ids_are_left_out(read, monkeypatch, piece,
 
 def test_decimal_commas_in_weights_and_among_many_numbers(read):
     table = read("A;n\n" + "".join(f"{n % 12},5;0,25\n" for n in range(30)), weights="n")
-    assert (table["A"][11], table["n"][0]) == ("11.5", 0.25)
+    assert (table["A"][11], table["n"][0]) == (11.5, 0.25)
+
+
+def test_repeated_measurements_are_numbers_but_codes_and_postcodes_are_labels(read):
+    table = read("age,month,zip\n" + "".join(f"{n % 50},{n % 12},0{n % 50}\n" for n in range(200)))
+    assert [kind.name for kind in table.dtypes] == ["float64", "category", "category"]

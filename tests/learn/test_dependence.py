@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorbn as tbn
-from tensorbn.learn import counts
+from tensorbn.learn import bits, counts
 from tensorbn.learn.structure.dependence import measure_pairs
 from tensorbn.learn.structure.sources import source_of
 from tests.oracle import assert_close, base, enumerate_case, generators, random_network
@@ -63,10 +63,10 @@ def test_rows_against_the_definition(random):
         for name, value in {
             "_TILE_STATES": 5,
             "_CHUNK_ROWS": 32,
+            "_WEIGHTED_ROWS": 32,
             "_MOST_PRODUCT_STATES": 5,
         }.items():
             patch.setattr(counts, name, value)
-        patch.setattr(counts, "_FEW_INDICATORS", random.choice([0, 128]))
         found = tbn.pairwise_dependence(frame, weights=weights)
         given_last = measure_pairs(source_of(frame, weights), range(5), 5).bits
     assert list(found.index) == list(found.columns) == list(frame.columns)
@@ -77,11 +77,11 @@ def test_rows_against_the_definition(random):
     assert_close(tbn.mutual_information(frame, "x0", "x1", "x5", weights=weights), given_last[0, 1])
 
 
-@pytest.mark.parametrize("few", [0, 128])
-def test_counts_are_exact_when_every_row_matches(monkeypatch, few):
-    monkeypatch.setattr(counts, "_FEW_INDICATORS", few)
+@pytest.mark.parametrize("compile_words", [0, np.inf], ids=["JAX", "NumPy"])
+def test_counts_are_exact_when_every_row_matches(monkeypatch, compile_words):
+    monkeypatch.setattr(bits, "_COMPILE_WORDS", compile_words)
     monkeypatch.setattr(counts, "_TILE_STATES", 7)
-    codes, rows = np.ones((5, 3 * 4096 + 1), np.int8), 3 * 4096 + 1
+    codes, rows = np.ones((5, 5 * 4096 + 1), np.int8), 5 * 4096 + 1
     for left, right, table in counts.count_pairs(codes, np.full(5, 2), None):
         assert np.array_equal(table, np.tile([[0, 0], [0, rows]], (len(left), len(right))))
 
@@ -103,6 +103,25 @@ def test_burglary_and_earthquake(data):
     assert_close(
         tbn.mutual_information(net, "Burglary", "Earthquake", "Alarm"), 0.0099547103, 1e-10
     )
+
+
+@settings(max_examples=10)
+@given(generators)
+def test_dependence_within_each_state(random):
+    net = random_network(random, nodes=3)
+    [table], _ = enumerate_case(net, {}, [net.names])
+    expected = [by_definition(table[..., [c]]) for c in range(table.shape[2])]
+    patterns = pd.MultiIndex.from_product([n.states for n in net.nodes], names=net.names)
+    rows = patterns.to_frame(index=False).astype(
+        {node.name: pd.CategoricalDtype(node.states) for node in net.nodes}
+    )
+    for source, weights in (net, None), (rows, table.ravel()):
+        found = tbn.conditional_dependence(source, *net.names, weights=weights)
+        assert tuple(found.index) == net.nodes[2].states
+        assert_close(found["bits"].to_numpy(), expected)
+        assert_close((found["bits"] * found["probability"]).sum(), by_definition(table))
+    with pytest.raises(tbn.ModelError, match="three different"):
+        tbn.conditional_dependence(net, *net.names[:2], net.names[0])
 
 
 def test_weighted_patterns_stand_for_their_network():

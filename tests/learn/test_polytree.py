@@ -78,16 +78,16 @@ def test_independent_columns_stay_unlinked(rows):
     frame = pd.DataFrame(np.transpose(columns))
     gaps = random.random(frame.shape) < random.choice([0, 0.5, 0.95], frame.shape[1])
     gaps[0] = False
-    assert tbn.learn_polytree(frame.mask(gaps)).network.arcs == ()
+    assert tbn.learn_polytree(frame.mask(gaps), bins=False).network.arcs == ()
 
 
 @pytest.mark.parametrize("rows_per_cell", [1, 2, 3, 5])
 def test_sparse_tables_are_not_mistaken_for_links(rows_per_cell):
     random = np.random.default_rng(0)
     codes = random.integers(200, size=(int(200**2 * rows_per_cell), 2))
-    assert not tbn.learn_polytree(pd.DataFrame(codes)).undecided
+    assert not tbn.learn_polytree(pd.DataFrame(codes), bins=False).undecided
     codes[::10, 1] = codes[::10, 0]
-    assert tbn.learn_polytree(pd.DataFrame(codes)).undecided
+    assert tbn.learn_polytree(pd.DataFrame(codes), bins=False).undecided
 
 
 def test_the_threshold_follows_each_pairs_own_rows():
@@ -182,6 +182,25 @@ def test_the_forest_has_the_largest_weight(random):
     expected = sorted((weight for *_, weight in best.edges(data="weight")), reverse=True)
     assert [frame.at[link] for link in links] == expected
     assert not nx.cycle_basis(nx.Graph(links))
+
+
+def test_constraints_direct_arcs_and_the_directions_propagate():
+    rows = tbn.sample(chain(4), 5000)
+    a, b, c, d = rows
+    for options in {"tiers": [[c], [b]]}, {"forbidden": [(b, c)]}, {"required": [(c, b)]}:
+        found = tbn.learn_polytree(rows, **options)
+        assert (set(found.directed), found.given) == ({(c, b), (b, a)}, ((c, b),))
+        assert found.undecided == ((c, d),)
+        assert sorted(found.to_frame().direction) == ["directed", "given", "undecided"]
+
+
+def test_constraints_choose_links():
+    rows = tbn.sample(chain(3), 5000).assign(noise=np.arange(5000) % 2)
+    a, b, c, noise = rows
+    found = tbn.learn_polytree(rows, required=[(noise, a)], forbidden=[(a, b), (b, a)])
+    assert set(found.network.arcs) == {(noise, a), (a, c), (c, b)}
+    with pytest.raises(tbn.ModelError, match="a polytree has none"):
+        tbn.learn_polytree(rows, required=[(a, b), (b, c), (a, c)])
 
 
 @pytest.mark.slow

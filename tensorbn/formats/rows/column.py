@@ -1,14 +1,15 @@
 """One column of a file that has no model: labels, or measurements."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tensorbn.errors import EvidenceError
+from tensorbn.evidence.bins import are_measurements, is_id
 from tensorbn.evidence.measurements import spelled_numbers
 from tensorbn.evidence.states import MOST_STATES, states_of
 from tensorbn.evidence.tables import cells_of
@@ -20,7 +21,8 @@ _FEWEST_IDS = 20
 """So many values without a repeat are ids or measurements."""
 _MOST_CODES = 10
 """A column of more numbers than this has points in place of its decimal commas."""
-_ID = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+_LEADING_ZERO = r"^0\d+$"
+"""As in a postcode, which is a label."""
 _STAR = "*"
 
 
@@ -119,8 +121,11 @@ class Column:
     def _measurements(self) -> np.ndarray | None:
         """Return the column as numbers, if they are too many or too unique to be states."""
         pieces = self._numbers
-        if pieces is None and self.filled >= _FEWEST_IDS and self._never_repeats():
-            pieces = self._as_numbers()
+        if pieces is None:
+            numbers = np.unique(spelled_numbers(texts := self._texts()))
+            padded = pc.any(pc.match_substring_regex(texts, _LEADING_ZERO)).as_py()
+            if not padded and are_measurements(numbers[~np.isnan(numbers)], self.filled):
+                pieces = self._as_numbers()
         return None if pieces is None else np.concatenate(pieces)
 
     def _never_repeats(self) -> bool:
@@ -131,12 +136,12 @@ class Column:
         if not self.filled:
             return "it has no values"
         if (numbers := self._measurements()) is not None:
-            is_id = _are_ids(numbers[~np.isnan(numbers)], self.name)
+            has_ids = _are_ids(numbers[~np.isnan(numbers)], self.name)
         else:
-            is_id = self._never_repeats() and (
+            has_ids = self._never_repeats() and (
                 self.filled >= _FEWEST_IDS or fold(self.name) == "id"
             )
-        return "no value in it repeats" if is_id and not self._ordered else None
+        return "no value in it repeats" if has_ids and not self._ordered else None
 
     def values(self, match_case: bool | None) -> Any:
         """Return the column as a pandas `Categorical`, or as floats if it holds measurements."""
@@ -189,4 +194,5 @@ def _are_ids(numbers: np.ndarray, name: str) -> bool:
     if not np.array_equal(numbers, np.floor(numbers)) or len(np.unique(numbers)) < len(numbers):
         return False
     dense = np.ptp(numbers) < 2 * len(numbers)
-    return bool(dense or _ID.fullmatch(name) or (np.diff(numbers) > 0).all())
+    counts_off = len(numbers) >= _FEWEST_IDS and (dense or (np.diff(numbers) > 0).all())
+    return bool(counts_off) or is_id(name, numbers, len(numbers))

@@ -42,8 +42,8 @@ def read_table(
         encoding: By default UTF-8, or what a byte-order mark says.
 
     Returns:
-        A DataFrame of categorical columns. A column of numbers that has over 1,000 values, or none
-        twice, holds floats instead. It is not for use under `jit`.
+        A DataFrame of categorical columns. A column of measurements, which the learners put in
+        bins, holds floats instead. It is not for use under `jit`.
 
     Raises:
         FormatError: The file cannot be read or parsed.

@@ -1,13 +1,35 @@
-"""Arrows for a forest, from what each triple x - centre - y says, after Rebane and Pearl."""
+"""Chow and Liu's forest, and its arrows from each triple x - centre - y, after Rebane and Pearl."""
 
 import heapq
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 Arc = tuple[int, int]
+
+
+def forest(bits: np.ndarray, threshold: float | np.ndarray) -> list[Arc]:
+    """Return the links above the threshold, strongest first, of the forest with the most bits."""
+    a, b = np.nonzero(np.triu(bits > threshold, 1))
+    order = np.argsort(-bits[a, b], kind="stable")
+    a, b = a[order], b[order]
+    # Only the order matters, and ranks leave no ties to the library.
+    ranks = coo_array((np.arange(1.0, len(a) + 1), (a, b)), bits.shape)
+    chosen = np.sort(minimum_spanning_tree(ranks).data).astype(int) - 1
+    return list(zip(a[chosen].tolist(), b[chosen].tolist(), strict=True))
+
+
+def neighbours_of(links: Iterable[Arc], variables: int) -> list[list[int]]:
+    """Return the variables that each one is linked to."""
+    neighbours: list[list[int]] = [[] for _ in range(variables)]
+    for a, b in links:
+        neighbours[a].append(b)
+        neighbours[b].append(a)
+    return neighbours
 
 
 class Triples(NamedTuple):
@@ -18,13 +40,13 @@ class Triples(NamedTuple):
     """By two neighbours: positive for a collider, negative against one, and zero if unknown."""
 
 
-def direct(around: Mapping[int, Triples]) -> tuple[set[Arc], set[Arc]]:
+def direct(around: Mapping[int, Triples], given: Iterable[Arc] = ()) -> tuple[set[Arc], set[Arc]]:
     """The arcs that the triples direct, and those of them that some triple would reverse.
 
-    Colliders come first. Then x -> centre directs centre -> y wherever that triple is no
-    collider. In both stages the better supported claim wins.
+    The `given` arcs come first, and colliders next. Then x -> centre directs centre -> y wherever
+    that triple is no collider. In both stages the better supported claim wins.
     """
-    arcs: set[Arc] = set()
+    arcs = set(given)
     contested: set[Arc] = set()
     colliders = [
         (-support[i, j], centre, neighbours[i], neighbours[j])

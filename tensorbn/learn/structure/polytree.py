@@ -2,22 +2,31 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
 
-from tensorbn.errors import EvidenceError, ModelError
+from tensorbn.errors import ModelError
+from tensorbn.learn.structure.constraints import Constraints, constraints_of
 from tensorbn.learn.structure.dependence import Dependence, measure_groups, measure_pairs
-from tensorbn.learn.structure.directions import Arc, Triples, direct, direct_rest
+from tensorbn.learn.structure.directions import (
+    Arc,
+    Triples,
+    direct,
+    direct_rest,
+    forest,
+    neighbours_of,
+)
+from tensorbn.learn.structure.graphs import arcs_of, parents_of
+from tensorbn.learn.structure.result import LearnedGraph
+from tensorbn.learn.structure.settings import check_prior, check_sample_size, check_significance
 from tensorbn.learn.structure.sources import Group, RowSource, Source, source_of
-from tensorbn.learn.structure.tables import check_prior, counted_network
-from tensorbn.model.network import Network
-from tensorbn.notebook import Drawable
+from tensorbn.learn.structure.tables import families_of, network_of
+from tensorbn.model.labels import listing
 
 _ROUNDING = 1e-12
 """Bits up to this are no dependence. Sums of entropies err by about a hundredth of it."""
@@ -25,43 +34,19 @@ _SMALLER = "Raise threshold=, or use spanning_forest() for the links alone."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Polytree(Drawable):
+class Polytree(LearnedGraph):
     """What `learn_polytree` found. An arc is (parent, child), and the strongest come first."""
 
-    network: Network
-    directed: tuple[tuple[str, str], ...]
-    """The arcs whose direction the data give."""
-    undecided: tuple[tuple[str, str], ...]
-    """The other arcs, as `network` directs them."""
     contested: tuple[tuple[str, str], ...]
     """Those of `directed` with weaker evidence for the reverse: a hidden cause or a loop."""
     dependence: pd.DataFrame
     """As from `pairwise_dependence`."""
 
-    @property
-    def colliders(self) -> dict[str, tuple[str, ...]]:
-        """The variables that several of `directed` point to, each with those parents."""
-        parents: dict[str, tuple[str, ...]] = {}
-        for parent, child in self.directed:
-            parents[child] = (*parents.get(child, ()), parent)
-        return {child: own for child, own in parents.items() if len(own) > 1}
+    def _bits(self, arc: tuple[str, str]) -> float:
+        return self.dependence.at[arc]
 
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each arc, with its dependence and what is known of its direction."""
-        status = (
-            dict.fromkeys(self.directed, "directed")
-            | dict.fromkeys(self.undecided, "undecided")
-            | dict.fromkeys(self.contested, "contested")
-        )
-        rows = [(*arc, self.dependence.at[arc], status[arc]) for arc in status]
-        frame = pd.DataFrame(rows, columns=["parent", "child", "bits", "direction"])
-        return frame.sort_values("bits", ascending=False, kind="stable", ignore_index=True)
-
-    def __repr__(self) -> str:
-        return (
-            f"<Polytree of {len(self.network):,} variables, with {len(self.directed):,} directed "
-            f"and {len(self.undecided):,} undecided arcs>"
-        )
+    def _directions(self) -> dict[tuple[str, str], str]:
+        return super()._directions() | dict.fromkeys(self.contested, "contested")
 
 
 def learn_polytree(
@@ -71,52 +56,88 @@ def learn_polytree(
     significance: float = 0.001,
     weights: Any = None,
     prior: float | None = None,
+    required: Iterable[tuple[str, str]] = (),
+    forbidden: Iterable[tuple[str, str]] = (),
+    tiers: Iterable[Iterable[str]] = (),
+    bins: Any = None,
 ) -> Polytree:
-    """The polytree of the strongest dependences in a table, a list of dicts or a network.
+    """Learn the polytree of the strongest dependences: Chow and Liu's forest, with directions.
 
-    Two variables may be linked if their dependence exceeds `threshold` bits. By default each
-    pair has its own, from its rows and states, such that independent columns get any link at all
-    with a probability of about `significance`. Directions are always tested at that level.
-    `weights` is a column's name, or for each row the number of times that it counts.
+    It does not work under `jit`.
 
-    `prior` is added to every count of the tables. By default one row is spread over each
-    distribution, so that no row is impossible. A network as the source is never smoothed.
+    Args:
+        source: A pandas, Polars or Arrow table, a list of dicts, or a network, whose exact
+            distribution then stands in for rows.
+        threshold: Two variables may be linked if their dependence exceeds this many bits. By
+            default each pair has its own, from its rows and states.
+        significance: With the default thresholds, about the chance that independent columns get
+            any link at all. Directions are always tested at this level.
+        weights, prior, required, forbidden, tiers, bins: As in `learn_network`. The tables of a
+            network as the source are never smoothed.
+
+    Returns:
+        The network, and which of its arcs have a direction that is known.
+
+    Raises:
+        EvidenceError: A column cannot be counted, or the weights are not valid.
+        ModelError: An option is not valid, or no polytree meets the constraints.
+        TooExpensive: A variable has so many parents that the tables are too large.
+
+    >>> found = tbn.learn_polytree(tbn.example("earthquake"))
+    >>> sorted(found.colliders["Alarm"])
+    ['Burglary', 'Earthquake']
     """
     if threshold is not None:
         _check_threshold(threshold)
-    if not (isinstance(significance, numbers.Real) and 0 < significance < 1):
-        raise ModelError(f"significance= takes a number between 0 and 1, not {significance!r}.")
+    check_significance(significance)
     check_prior(prior)
-    found = source_of(source, weights)
+    found = source_of(source, weights, bins=bins)
+    check_sample_size(found)
     names = found.structure.names
+    constraints = constraints_of(found.structure, required, forbidden, tiers)
     pairs = measure_pairs(found, range(len(names)))
-    if weights is not None and pairs.rows.max() < 2:
-        raise EvidenceError(
-            f"The weights add up to {pairs.rows.max():.3g}, but each is a number of rows. "
-            "Multiply shares by the size of the sample."
-        )
     if threshold is None:
-        links = _forest(pairs.bits, _noise(found, pairs, significance, math.comb(len(names), 2)))
+        least = _noise(found, pairs, significance, math.comb(len(names), 2))
     else:
-        links = _forest(pairs.bits, max(threshold, _ROUNDING))
-    neighbours: list[list[int]] = [[] for _ in names]
-    for a, b in links:
-        neighbours[a].append(b)
-        neighbours[b].append(a)
-    directed, contested = direct(_triples(found, pairs, neighbours, significance))
+        least = max(threshold, _ROUNDING)
+    links = _links(pairs.bits, least, constraints, names)
+    neighbours = neighbours_of(links, len(names))
+    given = {arc for link in links for arc in (link, link[::-1]) if constraints.settles(*arc)}
+    directed, contested = direct(_triples(found, pairs, neighbours, significance), given)
     undecided = direct_rest(neighbours, directed)
+    parents = parents_of(directed | undecided, len(names))
+    tables = found.tables(families_of(found.structure, parents, _SMALLER))
 
     def named(arcs: set[Arc]) -> tuple[tuple[str, str], ...]:
         ordered = (arc for link in links for arc in (link, link[::-1]) if arc in arcs)
         return tuple((names[parent], names[child]) for parent, child in ordered)
 
     return Polytree(
-        counted_network(found, directed | undecided, prior, _SMALLER),
+        network_of(found.structure, parents, tables, prior if isinstance(found, RowSource) else 0),
         named(directed),
         named(undecided),
+        named(given),
         named(contested),
         pd.DataFrame(pairs.bits, names, names),
     )
+
+
+def _links(
+    bits: np.ndarray, threshold: Any, constraints: Constraints, names: Sequence[str]
+) -> list[Arc]:
+    """The best forest that has every required arc and only links that may have a direction."""
+    required = arcs_of(constraints.required)
+    if loops := nx.cycle_basis(nx.Graph(required)):
+        raise ModelError(
+            f"The required arcs form a loop through {listing([names[v] for v in loops[0]])}, and "
+            "a polytree has none. Use learn_network()."
+        )
+    priority = np.where(
+        (constraints.allowed | constraints.allowed.T) & (bits > threshold), bits, -1
+    )
+    for parent, child in required:
+        priority[parent, child] = priority[child, parent] = np.inf
+    return sorted(forest(priority, 0), key=lambda link: -np.nan_to_num(bits[link]))
 
 
 def spanning_forest(dependence: pd.DataFrame, threshold: float = 0.0) -> list[tuple[str, str]]:
@@ -137,22 +158,12 @@ def spanning_forest(dependence: pd.DataFrame, threshold: float = 0.0) -> list[tu
             "both axes. pairwise_dependence() makes one from rows or from a network."
         )
     names = dependence.columns.tolist()
-    return [(names[a], names[b]) for a, b in _forest(bits, max(threshold, _ROUNDING))]
+    return [(names[a], names[b]) for a, b in forest(bits, max(threshold, _ROUNDING))]
 
 
 def _check_threshold(threshold: Any) -> None:
     if not (isinstance(threshold, numbers.Real) and float(threshold) >= 0):
         raise ModelError(f"threshold= takes a number of bits, at least 0, not {threshold!r}.")
-
-
-def _forest(bits: np.ndarray, threshold: float | np.ndarray) -> list[Arc]:
-    a, b = np.nonzero(np.triu(bits > threshold, 1))
-    order = np.argsort(-bits[a, b], kind="stable")
-    a, b = a[order], b[order]
-    # Only the order matters, and ranks leave no ties to the library.
-    ranks = coo_array((np.arange(1.0, len(a) + 1), (a, b)), bits.shape)
-    chosen = np.sort(minimum_spanning_tree(ranks).data).astype(int) - 1
-    return list(zip(a[chosen].tolist(), b[chosen].tolist(), strict=True))
 
 
 def _noise(source: Source, pairs: Dependence, significance: float, tests: int) -> Any:

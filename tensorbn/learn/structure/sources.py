@@ -5,8 +5,9 @@ variables concerned are observed. For a network it is a probability.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, repeat
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,9 +15,10 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import EvidenceError, ModelError
+from tensorbn.evidence.bins import states_by_column
 from tensorbn.evidence.encode import cases_of
 from tensorbn.evidence.evidence import Evidence
-from tensorbn.evidence.states import as_frame, states_of
+from tensorbn.evidence.states import as_frame
 from tensorbn.learn.counts import PairTables, count_pairs, count_table, joint_states, spans
 from tensorbn.learn.weights import checked_weights, column_of, without_weights
 from tensorbn.model.labels import GAP, listing
@@ -49,6 +51,29 @@ class RowSource:
     """Axes: variables, rows."""
     weights: np.ndarray | None
     """How many times each row counts."""
+
+    @property
+    def total(self) -> float:
+        """The weight of all rows."""
+        return self.codes.shape[1] if self.weights is None else float(self.weights.sum())
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(self.codes.min(initial=0) == GAP)
+
+    def take(self, rows: np.ndarray) -> "RowSource":
+        """Return the rows at these positions."""
+        weights = None if self.weights is None else self.weights[rows]
+        return RowSource(self.structure, self.codes.take(rows, 1), weights)
+
+    def informative(self) -> "RowSource":
+        """Return the rows that have a value and a weight, as only those are part of the sample."""
+        counts = self.codes.max(0) > GAP if self.has_gaps else np.ones(self.codes.shape[1], bool)
+        if self.weights is not None:
+            counts &= self.weights > 0
+        if not counts.any():
+            raise EvidenceError("There is no row with a value and a weight to learn from.")
+        return self if counts.all() else self.take(np.flatnonzero(counts))
 
     def table(self, variables: Sequence[int]) -> np.ndarray:
         """The weight of each joint state. Axes: the variables."""
@@ -157,28 +182,41 @@ class NetworkSource:
 Source: TypeAlias = RowSource | NetworkSource
 
 
-def source_of(source: Any, weights: Any = None, only: Sequence[str] | None = None) -> Source:
+def source_of(
+    source: Any, weights: Any = None, only: Sequence[str] | None = None, bins: Any = None
+) -> Source:
     """A public function's first argument. Of a table, `only` those columns are read."""
     if isinstance(source, Model):
-        if weights is not None:
-            raise ModelError("weights= is for rows. A network has its own probabilities.")
+        for option, value in ("weights", weights), ("bins", bins):
+            if value is not None:
+                raise ModelError(f"{option}= is for rows. A network has its own distribution.")
         return NetworkSource(structure_of(source, Network), source)  # type: ignore[arg-type]
     source, weights = without_weights(source, weights)
     frame = as_frame(source)
+    checked = None if weights is None else checked_weights(weights, len(frame), frame.index)
+    wanted = frame
     if only is not None:
-        frame = pd.DataFrame({name: column_of(frame, name) for name in only}, copy=False)
-    structure = Structure(_family(name, column.array) for name, column in frame.items())
+        wanted = frame[list(dict.fromkeys(column_of(frame, name).name for name in only))]
+    states = states_by_column(frame, bins, checked, None if only is None else wanted.columns)
+    return counted_rows(structure_with(states), wanted, checked)
+
+
+def structure_with(states: Mapping[str, tuple[str, ...]]) -> Structure:
+    """Return variables with these states, by name, and without arcs."""
+    for name, own in states.items():
+        if not own:
+            raise EvidenceError(f'Column "{name}" has no values. Drop it.')
+    return Structure(Family(Table, name, own, (), (len(own),)) for name, own in states.items())
+
+
+def counted_rows(
+    structure: Structure, frame: pd.DataFrame, weights: np.ndarray | None
+) -> RowSource:
+    """Return the codes of a table that has a column for each variable, in order."""
     block = cases_of(structure, frame).read(0, len(frame))
     if block.likelihoods:
         raise EvidenceError(
             f"There are sets or likelihoods under {listing(frame.columns[list(block.likelihoods)])}"
             ", which cannot be counted. Give each cell one label, or leave it empty."
         )
-    checked = None if weights is None else checked_weights(weights, len(frame), frame.index)
-    return RowSource(structure, block.codes, checked)
-
-
-def _family(name: str, cells: Any) -> Family:
-    if not (states := states_of(name, cells)):
-        raise EvidenceError(f'Column "{name}" has no values. Drop it.')
-    return Family(Table, name, states, (), (len(states),))
+    return RowSource(structure, block.codes, weights)

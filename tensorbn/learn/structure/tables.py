@@ -1,47 +1,47 @@
 """The tables of a learned graph, from counts."""
 
-import math
-import numbers
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tensorbn.errors import ModelError
 from tensorbn.evidence.from_data import check_table_sizes
-from tensorbn.learn.structure.directions import Arc
-from tensorbn.learn.structure.sources import RowSource, Source
+from tensorbn.learn.structure.graphs import members
 from tensorbn.model.network import Network
+from tensorbn.model.structure import Structure
 from tensorbn.model.table import Table
 
 
-def check_prior(prior: Any) -> None:
-    """Raise `ModelError` unless this can be a learner's `prior`."""
-    if not (prior is None or (isinstance(prior, numbers.Real) and 0 <= float(prior) < math.inf)):
-        raise ModelError(f"prior= takes a count to add to every entry, at least 0, not {prior!r}.")
+def families_of(structure: Structure, parents: Sequence[int], remedy: str) -> list[list[int]]:
+    """Return the variables of each table: the parents, then the child.
 
-
-def counted_network(
-    source: Source, arcs: Iterable[Arc], prior: float | None, remedy: str
-) -> Network:
-    """Return the network with these arcs, each table from the rows that observe its whole family.
-
-    `prior` is added to every count. None spreads one row over each distribution, or nothing if
-    the source is a network, whose probabilities are exact. A distribution with no count is
-    uniform. `remedy` ends the message of `TooExpensive` if the tables are too large.
+    `remedy` ends the message of `TooExpensive` if the tables are too large.
     """
-    structure = source.structure
-    families: list[list[int]] = [[variable] for variable in range(len(structure.names))]
-    for parent, child in sorted(arcs):
-        families[child].insert(-1, parent)
+    families = [[*members(own), child] for child, own in enumerate(parents)]
     shapes = {structure.names[own[-1]]: [structure.sizes[v] for v in own] for own in families}
     check_table_sizes(shapes, remedy)
-    tables = []
-    for scope, counts in zip(families, source.tables(families), strict=True):
-        if isinstance(source, RowSource):
-            counts = counts + (1 / counts.shape[-1] if prior is None else prior)
+    return families
+
+
+def network_of(
+    structure: Structure, parents: Sequence[int], tables: Iterable[np.ndarray], prior: float | None
+) -> Network:
+    """Return the network whose families have these counts, with `prior` added to each.
+
+    A prior of None spreads one row over each distribution. One without any count is uniform.
+    """
+    nodes = []
+    for family, own, counts in zip(structure.families, parents, tables, strict=True):
+        counts = counts + (1 / counts.shape[-1] if prior is None else prior)
         counts = np.where(counts.any(-1, keepdims=True), counts, 1)
-        family, parents = structure.families[scope[-1]], [structure.names[v] for v in scope[:-1]]
-        rows = counts / counts.sum(-1, keepdims=True)
-        tables.append(Table(family.name, family.states, rows, parents))
-    return Network(tables)
+        names = [structure.names[parent] for parent in members(own)]
+        nodes.append(
+            Table(family.name, family.states, counts / counts.sum(-1, keepdims=True), names)
+        )
+    return Network(nodes)
+
+
+def spread_prior(network: Network) -> dict[str, float]:
+    """Return the `prior` for `fit` that spreads one row over each distribution."""
+    return {
+        name: 1 / size for name, size in zip(network.names, network.structure.sizes, strict=True)
+    }

@@ -1,0 +1,132 @@
+"""The score of a graph, which is a sum over its families. Higher is better.
+
+With n_jk rows in which a variable of r states has state k and its parents have the j-th of their q
+joint states, and N rows in all:
+
+    ln L = sum_jk n_jk ln(n_jk / n_j)
+    AIC  = ln L - q (r - 1)
+    BIC  = ln L - q (r - 1) ln(N) / 2
+    BDeu = sum_jk ln [G(n_jk + 1/qr) / G(1/qr)] - sum_j ln [G(n_j + 1/q) / G(1/q)]
+
+G is the gamma function, and BDeu's imaginary sample is one row. These are the conventions of R's
+bnlearn.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from tensorbn.learn.counter import Counter
+from tensorbn.learn.structure.constraints import Constraints
+from tensorbn.learn.structure.graphs import members
+
+SCORES = ("bic", "bdeu", "aic")
+MOST_FAMILY_ENTRIES = 2**20
+"""No learner chooses a parent that makes a table larger than this."""
+_KEPT_GAINS = 2**24
+"""Numbers in the cache of gains, which is emptied when it is full."""
+
+
+def x_log_x(counts: np.ndarray) -> np.ndarray:
+    """Return x ln x, and 0 at 0. It takes a third of the time of SciPy's `xlogy`."""
+    logs = np.maximum(counts, 1e-300)
+    np.log(logs, out=logs)
+    logs *= counts
+    return logs
+
+
+class Scorer:
+    """Scores families on rows without gaps, and remembers them. Parents are bits.
+
+    Each row counts `share` times its weight, which is less than one where the rows are several
+    completions of the same table.
+    """
+
+    def __init__(
+        self, counter: Counter, score: str, constraints: Constraints, share: float = 1.0
+    ) -> None:
+        self.counter, self.constraints, self.share = counter, constraints, share
+        self.variables = len(counter.sizes)
+        weights = counter.weights
+        rows = share * (counter.codes.shape[1] if weights is None else float(weights.sum()))
+        self._penalty = {"bic": math.log(rows) / 2, "aic": 1.0, "bdeu": None}[score]
+        self.rounding = 1e-12 * rows * max(math.log(rows), 1)
+        """A gain up to this is none. Scores that are equal differ by about a thousandth of it."""
+        self._sizes: list[int] = counter.sizes.tolist()
+        self._scores: list[dict[int, float]] = [{} for _ in self._sizes]
+        self._gains: dict[tuple[int, int], np.ndarray] = {}
+        self._candidates = (
+            constraints.allowed.T & (counter.sizes > 1) & (counter.sizes > 1)[:, None]
+        )
+        if self._penalty is not None:
+            alone = np.array([self.family(v, 0) for v in range(self.variables)])
+            self._entropies = -alone - self._penalty * (counter.sizes - 1)
+            """N H(x), which bounds what x adds to any ln L."""
+
+    def graph(self, parents: Sequence[int]) -> float:
+        """Return the score of a whole graph."""
+        return math.fsum(self.family(child, own) for child, own in enumerate(parents))
+
+    def family(self, child: int, parents: int) -> float:
+        """Return the score of a variable with these parents."""
+        if (score := self._scores[child].get(parents)) is None:
+            counts = self.counter.table([child, *members(parents)])
+            counts = counts.reshape(len(counts), -1, 1)
+            score = self._fit(counts, counts.shape[1]).item() - self._price(child, counts.shape[1])
+            self._scores[child][parents] = score
+        return score
+
+    def additions(self, child: int, parents: int) -> np.ndarray:
+        """Return the gain in score from each variable as one more parent.
+
+        It is minus infinity where the constraints rule that out, and may be so where it cannot be
+        positive.
+        """
+        if (gains := self._gains.get((child, parents))) is None:
+            if len(self._gains) * self.variables > _KEPT_GAINS:
+                self._gains.clear()
+            gains = self._gains[child, parents] = self._additions(child, parents)
+        return gains
+
+    def extend(self, child: int, parents: int, parent: int) -> int:
+        """Return the parents with one more, whose score `additions` has already found."""
+        extended, scores = parents | 1 << parent, self._scores[child]
+        if extended not in scores:
+            gain = self.additions(child, parents).item(parent)
+            scores[extended] = self.family(child, parents) + gain
+        return extended
+
+    def _additions(self, child: int, parents: int) -> np.ndarray:
+        given, sizes = members(parents), self.counter.sizes
+        scores = np.full(self.variables, -np.inf)
+        if len(given) >= self.constraints.max_parents:
+            return scores
+        own, states = self.family(child, parents), math.prod(self._sizes[v] for v in given)
+        wanted = self._candidates[child] & (sizes <= MOST_FAMILY_ENTRIES // states // sizes[child])
+        wanted[given] = False
+        price = self._price(child, states)
+        if self._penalty is not None:
+            wanted &= price * (sizes - 1) < np.minimum(self._entropies, -own - price)
+        for variables, counts in self.counter.extensions([child, *given], wanted):
+            widths = sizes[variables]
+            fits = self._fit(counts, states * widths.repeat(widths) if self._penalty is None else 0)
+            scores[variables] = np.add.reduceat(fits, widths.cumsum() - widths)
+        return np.where(wanted, scores - price * sizes - own, -np.inf)
+
+    def _price(self, child: int, parent_states: int) -> float:
+        return (self._penalty or 0.0) * parent_states * (self._sizes[child] - 1)
+
+    def _fit(self, counts: np.ndarray, parent_states: Any) -> np.ndarray:
+        """The score without its price, summed over the first two axes: child, parents."""
+        if self.share != 1:
+            counts = counts * self.share
+        totals = counts.sum(0)
+        if self._penalty is not None:
+            return x_log_x(counts).sum((0, 1)) - x_log_x(totals).sum(0)
+        prior = 1 / parent_states
+        each = prior / len(counts)
+        cells = (gammaln(counts + each) - gammaln(each)).sum((0, 1))
+        return cells - (gammaln(totals + prior) - gammaln(prior)).sum(0)

@@ -18,7 +18,7 @@ from tensorbn.model.intervals import Intervals, as_number
 from tensorbn.model.labels import is_missing, listing, suggestion
 from tensorbn.wording import counted
 
-_MOST_CODES, _MOST_LEVELS = 20, 10
+_MOST_CODES, MOST_LEVELS = 20, 10
 """Measurements have more distinct values: whole numbers than the first, others than the second."""
 _ID = re.compile(r"(?i:(.*[\W_])?(id|key)|index|row|unnamed: \d+)|.*[a-z](Id|ID)")
 
@@ -138,7 +138,7 @@ def measurements_of(name: str, cells: Any) -> np.ndarray | None:
     if isinstance(cells, pd.Categorical) or cells.dtype.kind not in "iufOU":
         return None
     if cells.dtype.kind in "iu" and len(cells) and not is_missing(lowest := cells.min()):
-        if int(cells.max()) - int(lowest) < _MOST_LEVELS:
+        if int(cells.max()) - int(lowest) < MOST_LEVELS:
             return None
     elif cells.dtype.kind in "OU" and any(map(_is_label, cells[:_MOST_CODES])):
         return None
@@ -157,7 +157,7 @@ def measurements_of(name: str, cells: Any) -> np.ndarray | None:
 def are_measurements(distinct: np.ndarray, rows: float) -> bool:
     """Whether these are too many distinct numbers for codes. Fewer do if they seldom repeat."""
     may_be_codes = _are_whole(distinct) and 2 * len(distinct) <= rows
-    return len(distinct) > (_MOST_CODES if may_be_codes else _MOST_LEVELS)
+    return len(distinct) > (_MOST_CODES if may_be_codes else MOST_LEVELS)
 
 
 def is_id(name: str, distinct: np.ndarray, rows: int) -> bool:

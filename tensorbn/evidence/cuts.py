@@ -7,11 +7,13 @@ the positions of the values that begin a new bin, so equal values are never spli
 import math
 
 import numpy as np
+from scipy.special import entr
 
 METHODS = ("quantile", "uniform", "kmeans")
 _SLACK = 0.02
 """An edge may move by this share of a bin's rows, to be a rounder number."""
 _KMEANS_ROUNDS = 100
+_MOST_RUNS = 2000
 
 
 def cut_points(values: np.ndarray, mass: np.ndarray, method: str, bins: int) -> list[float]:
@@ -24,10 +26,10 @@ def cut_points(values: np.ndarray, mass: np.ndarray, method: str, bins: int) -> 
         points = (low * (1 - i / bins) + high * (i / bins) for i in range(1, bins))
         return sorted({_roundest(point - slack, point + slack) for point in points})
     starts = _equal_rows(mass, bins) if method == "quantile" else _kmeans(values, mass, bins)
-    return edges_before(values, mass, starts, _SLACK if method == "quantile" else 0)
+    return _edges_before(values, mass, starts, _SLACK if method == "quantile" else 0)
 
 
-def edges_before(
+def _edges_before(
     values: np.ndarray, mass: np.ndarray, starts: np.ndarray, slack: float = 0
 ) -> list[float]:
     """Return a round number just below each of the values at `starts`, or equal to it.
@@ -79,3 +81,40 @@ def _roundest(low: float, high: float) -> float:
             if low < edge <= high and edge == round(edge, digits):
                 return edge + 0.0
     return high
+
+
+def class_cuts(numbers: np.ndarray, classes: np.ndarray, weights: np.ndarray | None) -> list[float]:
+    """Return the edges that tell the rows' classes apart, by Fayyad and Irani's description length.
+
+    The best cut is made, and then the best in each part, for as long as a cut saves more than it
+    takes to describe.
+    """
+    finite = np.isfinite(numbers)
+    values, which = np.unique(numbers[finite], return_inverse=True)
+    if len(values) < 2:
+        return []
+    own = np.ones(len(which)) if weights is None else weights[finite]
+    # A cut is looked for between runs of values, which keeps memory flat.
+    firsts = np.r_[0, _equal_rows(mass := np.bincount(which, own), _MOST_RUNS)]
+    counts = np.zeros((len(firsts), classes.max() + 1))
+    np.add.at(counts, (np.searchsorted(firsts, which, "right") - 1, classes[finite]), own)
+    totals, starts, parts = np.vstack([0 * counts[0], counts.cumsum(0)]), [], [(0, len(counts))]
+    while parts:
+        first, stop = parts.pop()
+        whole, below = totals[stop] - totals[first], totals[first + 1 : stop] - totals[first]
+        if not len(below) or whole.sum() <= 1:
+            continue
+        best = int(np.argmin((_nats(below) + _nats(whole - below)).round(9)))
+        sides = np.stack([whole, below[best], whole - below[best]])
+        signs, kinds = np.array([1, -1, -1]), np.count_nonzero(sides > 0, axis=1)
+        price = math.log(whole.sum() - 1) + math.log(3 ** int(kinds[0]) - 2)
+        if signs @ _nats(sides) > price - signs @ (kinds * _nats(sides) / sides.sum(1)):
+            starts.append(cut := first + 1 + best)
+            parts += [(first, cut), (cut, stop)]
+    return _edges_before(values, mass, firsts[sorted(starts)])
+
+
+def _nats(counts: np.ndarray) -> np.ndarray:
+    """The entropy of the classes on the last axis, times their rows."""
+    counts = np.maximum(counts, 0)  # Differences of fractional weights can miss zero by a rounding.
+    return entr(counts).sum(-1) - entr(counts.sum(-1))

@@ -26,6 +26,7 @@ _NUMPY_WORDS = 2**15
 """The words of NumPy's temporary arrays, which should stay in the cache."""
 _CROSS_SETS, _CROSS_STEP = 32, 4
 """The sets in one call of the kernel, and those that share each pass over the stored ones."""
+_CHOSEN_STEP = 64
 _COMMON_SETS, _COMMON_STEP = 4096, 128
 _COMMON_WIDTH = 4
 """Intersections are padded to a multiple of this many sets, so that few kernels serve them all."""
@@ -66,29 +67,36 @@ class RowSets:
     def __init__(self, words: np.ndarray) -> None:
         self.words = words
 
-    def cross(self, others: np.ndarray) -> np.ndarray:
-        """Return the rows that each of the other sets shares with each of these: (others, sets)."""
-        counts = np.empty((len(others), len(self.words)), np.uint16)
-        if not self._compiles(0, len(others) * self.words.size):
-            step = max(_NUMPY_WORDS // self.words.size, 1)
+    def cross(self, others: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """Return the rows that each of the other sets shares with each of these: (others, sets).
+
+        `chosen` are the positions of the only sets of these that are wanted.
+        """
+        wanted = len(self.words if chosen is None else chosen)
+        width = 0 if chosen is None else -(-wanted // _CHOSEN_STEP) * _CHOSEN_STEP
+        counts = np.empty((len(others), wanted), np.uint16)
+        if not self._compiles(("cross", width), others.size * wanted):
+            words = self.words if chosen is None else self.words[chosen]
+            step = max(_NUMPY_WORDS // words.size, 1)
             for start in range(0, len(others), step):
                 part = slice(start, start + step)
-                counts[part] = sizes_of(others[part, None] & self.words)
+                counts[part] = sizes_of(others[part, None] & words)
             return counts
+        chosen = None if chosen is None else np.resize(chosen, width).astype(np.int32)
         for start in range(0, len(others), _CROSS_SETS):
             part = slice(start, start + _CROSS_SETS)
             count = len(others[part])
             padded = np.empty((_CROSS_SETS, others.shape[1]), np.uint64)
             padded[:count] = others[part]
-            found = _cross(self._on_device, padded.view(np.uint32), np.int32(count))
-            counts[part] = np.asarray(found)[:count]
+            found = _cross(self._on_device, chosen, padded.view(np.uint32), np.int32(count))
+            counts[part] = np.asarray(found)[:count, :wanted]
         return counts
 
     def common(self, chosen: np.ndarray) -> np.ndarray:
         """Return the rows in each intersection. `chosen` has the axes (its sets, intersections)."""
         counts = np.empty(chosen.shape[1], np.uint16)
         width = -(-len(chosen) // _COMMON_WIDTH) * _COMMON_WIDTH
-        if not self._compiles(width, chosen.size * self.words.shape[1] // 2):
+        if not self._compiles(("common", width), chosen.size * self.words.shape[1] // 2):
             step = max(_NUMPY_WORDS // self.words.shape[1], 1)
             for start in range(0, len(counts), step):
                 part = slice(start, start + step)
@@ -107,14 +115,17 @@ class RowSets:
     def _on_device(self) -> Array:
         return jax.device_put(self.words.view(np.uint32))  # 64 bits would need JAX's x64 mode.
 
-    def _compiles(self, kernel: int, words: int) -> bool:
+    def _compiles(self, kernel: tuple[str, int], words: int) -> bool:
         key = kernel, self.words.shape
         total = _words_counted[key] = _words_counted.get(key, 0) + words
         return total > _COMPILE_WORDS and not _forks
 
 
 @_kernel
-def _cross(sets: Array, others: Array, count: Array) -> Array:
+def _cross(sets: Array, chosen: Array | None, others: Array, count: Array) -> Array:
+    if chosen is not None:
+        sets = sets.at[chosen].get(mode="promise_in_bounds")
+
     def step(index: Array, counts: Array) -> Array:
         some = lax.dynamic_slice_in_dim(others, index * _CROSS_STEP, _CROSS_STEP)
         shared = [lax.population_count(sets & some[i : i + 1]) for i in range(_CROSS_STEP)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorbn.learn.bits import MOST_ROWS, RowSets, packed, sizes_of
-from tensorbn.learn.counts import count_table, joint_states, spans, tile_of
+from tensorbn.learn.counts import Tile, count_table, joint_states, spans, tile_of
 
 _MOST_MEAN_STATES = 16
 """The variables with the most states are not held as bits, if that would take more for each."""
@@ -16,6 +16,8 @@ _TABLE_CELLS_PER_PASS = 128
 _CROSS_CELLS_PER_PASS = 2000
 _COMMON_CELLS_PER_PASS = 800
 """Each kernel counts about this many cells in the time of one pass over the codes."""
+_FEW_VARIABLES = 100
+"""Up to this many are all counted, as choosing among them would take more kernels."""
 _PACKED_CELLS = 2**22
 """Rows are packed a few sets at a time, with temporary arrays of about this many bytes."""
 
@@ -69,24 +71,31 @@ class Counter:
         it (which may skip any without rows), and the states of each of those variables in turn.
         """
         first, cells = self.sizes[family[0]], math.prod(self.sizes[family].tolist())
-        passes = np.count_nonzero(wanted & self._is_packed)
+        tile, chosen, asked = self._tile, None, wanted & self._is_packed
+        passes = int(np.count_nonzero(asked))
+        if len(tile.variables) > max(2 * passes, _FEW_VARIABLES):
+            tile, chosen = self._tile_of(np.flatnonzero(asked))
         if self._unpacked.isdisjoint(family) and (
-            0 < cells * len(self._tile.owners) <= _CROSS_CELLS_PER_PASS * passes
+            0 < cells * len(tile.owners) <= _CROSS_CELLS_PER_PASS * passes
         ):
-            counts = np.zeros((cells, len(self._tile.owners)))
+            counts = np.zeros((cells, len(tile.owners)))
             for states, levels in zip(self._states, self._levels, strict=True):
                 sets = self._joint_sets(states, family)
                 if (occur := sets.any(1)).all():
-                    counts += levels.cross(sets)
+                    counts += levels.cross(sets, chosen)
                 else:
-                    counts[occur] += levels.cross(sets[occur])
-            yield (
-                self._tile.variables,
-                self._tile.by_state(counts).reshape(first, cells // first, -1),
-            )
+                    counts[occur] += levels.cross(sets[occur], chosen)
+            yield tile.variables, tile.by_state(counts).reshape(first, cells // first, -1)
             wanted = wanted & ~self._is_packed
         if wanted.any():
             yield from self._extensions_by_passes(family, np.flatnonzero(wanted))
+
+    def _tile_of(self, variables: np.ndarray) -> tuple[Tile, np.ndarray]:
+        """Return the tile of some variables, and the positions of its indicators among all."""
+        whole, states = self._tile, spans(self._starts[variables], self.sizes[variables])
+        kept, at_least = np.unique(whole.at_least[states], return_inverse=True)
+        owners, levels = whole.owners[kept], whole.levels[kept]
+        return Tile(variables, owners, levels, at_least, whole.has_later[states]), kept
 
     def _extensions_by_passes(
         self, family: Sequence[int], variables: np.ndarray

@@ -17,6 +17,9 @@ OUTSIDE = -2
 NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))"
 """The texts that are a number, as a pattern that both Python and Arrow understand."""
 
+_FEW_EDGES = 64
+"""Up to this many, comparing with each is faster than a binary search, whose branches mislead."""
+
 _NUMBER = re.compile(NUMBER)
 _INTERVAL = re.compile(rf"\[ *({NUMBER}) *, *({NUMBER}) *\)")
 
@@ -73,7 +76,14 @@ class Intervals(tuple[str, ...]):
         with np.errstate(over="ignore"):
             edges = np.array(self.edges, numbers.dtype)
         inside = (numbers >= edges[0]) & ((numbers < edges[-1]) | (edges[-1] == np.inf))
-        codes = np.searchsorted(edges[1:-1], numbers, "right")
+        if len(edges) > _FEW_EDGES:
+            codes = np.searchsorted(edges[1:-1], numbers, "right")
+        else:
+            codes, numbers = np.zeros(numbers.shape, np.int8), numbers.copy()  # Contiguous
+            for edge in edges[1:-1]:
+                codes += (numbers >= edge).view(np.int8)
+        if inside.all():
+            return codes
         return np.where(inside, codes, np.where(np.isnan(numbers), -1, OUTSIDE))
 
     def __setattr__(self, name: str, value: object) -> None:

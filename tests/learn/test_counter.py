@@ -61,6 +61,8 @@ def test_intersections(monkeypatch, compile_words):
     members = random.random((37, 700)) < 0.7
     sets, chosen = bits.RowSets(bits.packed(members)), random.integers(37, size=(5, 4200))
     assert np.array_equal(sets.cross(sets.words), members.astype(int) @ members.T)
+    few = chosen[0, :9]
+    assert np.array_equal(sets.cross(sets.words, few), members.astype(int) @ members[few].T)
     assert np.array_equal(sets.common(chosen), members[chosen].all(0).sum(1))
 
 

@@ -13,8 +13,9 @@ from hypothesis import given, settings
 
 import tensorbn as tbn
 from benchmarks.structure_peers import bnlearn_scores, rscript
-from tensorbn.learn import bits
+from tensorbn.learn import bits, counter
 from tensorbn.learn.structure import gaps
+from tensorbn.learn.structure import scores as scoring
 from tests.oracle import assert_close, base, chain, generators
 
 METHODS = ["search", "hill", "pc"]
@@ -79,13 +80,21 @@ def patterns_of(net):
     return index.to_frame(index=False), tbn.joint(net, net.names).ravel()
 
 
-@settings(max_examples=20)
+@settings(max_examples=40)
 @given(generators)
 def test_a_search_ends_where_no_change_of_one_arc_gains(random):
     rows = tbn.sample(random_dag(random, 5, states=(1, 2, 2, 3, 4)), random.choice([30, 2000]))
     score, scores = random.choice(["bic", "aic", "bdeu"]), []
+    width = random.choice([1, 100])
     for method in "hill", "search":
-        found = tbn.learn_network(rows, method, score)
+        with pytest.MonkeyPatch.context() as patch:  # So that the paths for wide tables run too.
+            for module, name in (
+                (scoring, "_WIDE"),
+                (scoring, "_SHORTLIST"),
+                (counter, "_FEW_VARIABLES"),
+            ):
+                patch.setattr(module, name, width)
+            found = tbn.learn_network(rows, method, score)
         arcs = set(found.network.arcs)
         assert_close(found.score, by_definition(rows, arcs, score), 1e-8)
         assert set(found.directed) == compelled(found.network.arcs)

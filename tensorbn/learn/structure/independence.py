@@ -13,7 +13,7 @@ from tensorbn.model.structure import Structure
 
 _BATCH_CELLS = 2**18
 """Tests are counted in batches of about this many cells, which keeps memory flat."""
-_FEWEST_SETS, _SETS_BY_ROWS = 36, 2**20
+_FEWEST_SETS, _SETS_BY_ROWS = 36, 2**19
 """Of one size, a link's end tries the first many sets, or the second divided by the rows.
 
 Their number grows exponentially with a variable's neighbours. They come likeliest first, and on the

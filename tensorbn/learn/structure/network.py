@@ -15,7 +15,7 @@ from tensorbn.learn.structure.gaps import refitted, settled
 from tensorbn.learn.structure.independence import Separation
 from tensorbn.learn.structure.pc import run_pc
 from tensorbn.learn.structure.result import LearnedGraph
-from tensorbn.learn.structure.search import Search
+from tensorbn.learn.structure.search import RESTARTS, SIGNIFICANCE, Search
 from tensorbn.learn.structure.settings import check_prior, check_sample_size, generator_of
 from tensorbn.learn.structure.sources import RowSource, source_of
 from tensorbn.learn.structure.tables import families_of, network_of
@@ -50,8 +50,8 @@ def learn_network(
     bins: Any = None,
     weights: Any = None,
     prior: float | None = None,
-    restarts: int = 3,
-    significance: float = 0.01,
+    restarts: int = RESTARTS,
+    significance: float = SIGNIFICANCE,
     seed: int | None = 0,
     progress: bool | None = None,
 ) -> LearnedNetwork:

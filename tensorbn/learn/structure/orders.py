@@ -15,7 +15,7 @@ from tensorbn.learn.structure.graphs import Parents, ancestors_of, members, topo
 from tensorbn.learn.structure.hill import climb
 from tensorbn.learn.structure.scores import Scorer
 
-_CANDIDATES = 10
+_CANDIDATES = 8
 """A family grows only by one of this many best variables. Weaker ones rarely stay in it."""
 _SHAKEN = 0.25
 """The share of the variables that are moved at random before a restart."""
@@ -27,24 +27,26 @@ def search_orders(
     restarts: int,
     random: np.random.Generator,
     report: Callable[[], object],
+    shortlisted: bool = False,
 ) -> Parents:
     """Return a local optimum that scores at least as high as hill climbing's from `start`.
 
     Each round takes the order of the best graph so far, shakes it (except in the first), moves
     variables while that gains, and climbs from the result. `report` is called as work is done.
+    `shortlisted` is as in `climb`.
     """
     families = _Families(scorer, report)
-    best = climb(scorer, start, report)
+    best = climb(scorer, start, report, shortlisted)
     for restart in range(1 + restarts):
         families.remember(best)
         order = _Order(families, topological_order(best), random)
         if restart:
             order.shake()
         order.improve()
-        found = climb(scorer, order.graph, report)
+        found = climb(scorer, order.graph, report, shortlisted=True)
         families.remember(found)
-        best = climb(scorer, _best_of_both(scorer, best, found), report)
-    return best
+        best = climb(scorer, _best_of_both(scorer, best, found), report, shortlisted=True)
+    return climb(scorer, best, report, shortlisted) if scorer.is_wide else best
 
 
 def _best_of_both(scorer: Scorer, one: Parents, other: Parents) -> Parents:
@@ -115,11 +117,13 @@ class _Families:
         return _Choice(score, parents, considered)
 
     def _best_additions(self, child: int, parents: int) -> list[int]:
-        gains = self.scorer.additions(child, parents)
+        gains = self.scorer.additions(child, parents, shortlisted=True)
         self._report()
         best = np.argsort(-gains, kind="stable")[:_CANDIDATES]
         best = best[gains[best] > self.scorer.rounding].tolist()
-        return [self.scorer.extend(child, parents, v) ^ parents for v in best]
+        for parent in best:
+            self.scorer.note_gain(child, parents, parent, gains.item(parent))
+        return [1 << parent for parent in best]
 
     def _shrink(self, child: int, parents: int) -> tuple[float, int]:
         family = self.scorer.family

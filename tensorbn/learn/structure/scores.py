@@ -26,6 +26,8 @@ from tensorbn.learn.structure.graphs import members
 SCORES = ("bic", "bdeu", "aic")
 MOST_FAMILY_ENTRIES = 2**20
 """No learner chooses a parent that makes a table larger than this."""
+_WIDE, _SHORTLIST = 128, 32
+"""Among more variables than the first, most steps try only the second many for each child."""
 _KEPT_GAINS = 2**24
 """Numbers in the cache of gains, which is emptied when it is full."""
 
@@ -57,7 +59,9 @@ class Scorer:
         """A gain up to this is none. Scores that are equal differ by about a thousandth of it."""
         self._sizes: list[int] = counter.sizes.tolist()
         self._scores: list[dict[int, float]] = [{} for _ in self._sizes]
-        self._gains: dict[tuple[int, int], np.ndarray] = {}
+        self._gains: dict[tuple[int, int, bool], np.ndarray] = {}
+        self._shortlists: dict[int, np.ndarray] = {}
+        self.is_wide = self.variables > _WIDE
         self._candidates = (
             constraints.allowed.T & (counter.sizes > 1) & (counter.sizes > 1)[:, None]
         )
@@ -79,33 +83,39 @@ class Scorer:
             self._scores[child][parents] = score
         return score
 
-    def additions(self, child: int, parents: int) -> np.ndarray:
+    def additions(self, child: int, parents: int, shortlisted: bool = False) -> np.ndarray:
         """Return the gain in score from each variable as one more parent.
 
         It is minus infinity where the constraints rule that out, and may be so where it cannot be
-        positive.
+        positive. If the table `is_wide`, `shortlisted` rules out all but the child's best single
+        parents too.
         """
-        if (gains := self._gains.get((child, parents))) is None:
+        key = child, parents, bool(shortlisted and parents and self.is_wide)
+        if (gains := self._gains.get(key)) is None:
             if len(self._gains) * self.variables > _KEPT_GAINS:
                 self._gains.clear()
-            gains = self._gains[child, parents] = self._additions(child, parents)
+            candidates = self._shortlist(child) if key[2] else self._candidates[child]
+            gains = self._gains[key] = self._additions(child, parents, candidates)
         return gains
 
-    def extend(self, child: int, parents: int, parent: int) -> int:
-        """Return the parents with one more, whose score `additions` has already found."""
-        extended, scores = parents | 1 << parent, self._scores[child]
-        if extended not in scores:
-            gain = self.additions(child, parents).item(parent)
-            scores[extended] = self.family(child, parents) + gain
-        return extended
+    def note_gain(self, child: int, parents: int, parent: int, gain: float) -> None:
+        """Keep the score with one more parent, so that `family` need not count it."""
+        self._scores[child].setdefault(parents | 1 << parent, self.family(child, parents) + gain)
 
-    def _additions(self, child: int, parents: int) -> np.ndarray:
+    def _shortlist(self, child: int) -> np.ndarray:
+        if (chosen := self._shortlists.get(child)) is None:
+            chosen = self._shortlists[child] = np.zeros(self.variables, bool)
+            chosen[np.argsort(-self.additions(child, 0), kind="stable")[:_SHORTLIST]] = True
+            chosen &= self._candidates[child]
+        return chosen
+
+    def _additions(self, child: int, parents: int, candidates: np.ndarray) -> np.ndarray:
         given, sizes = members(parents), self.counter.sizes
         scores = np.full(self.variables, -np.inf)
         if len(given) >= self.constraints.max_parents:
             return scores
         own, states = self.family(child, parents), math.prod(self._sizes[v] for v in given)
-        wanted = self._candidates[child] & (sizes <= MOST_FAMILY_ENTRIES // states // sizes[child])
+        wanted = candidates & (sizes <= MOST_FAMILY_ENTRIES // states // sizes[child])
         wanted[given] = False
         price = self._price(child, states)
         if self._penalty is not None:

@@ -22,6 +22,7 @@ from tensorbn.learn.structure.settings import check_choice, check_count, check_s
 from tensorbn.learn.structure.sources import RowSource
 
 METHODS = ("search", "hill", "pc")
+RESTARTS, SIGNIFICANCE = 2, 0.01
 
 
 class Graph(NamedTuple):
@@ -38,10 +39,10 @@ class Graph(NamedTuple):
 class Search:
     """A method and its options, as `learn_network` describes them."""
 
-    method: str
-    score: str
-    restarts: int
-    significance: float
+    method: str = "search"
+    score: str = "bic"
+    restarts: int = RESTARTS
+    significance: float = SIGNIFICANCE
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
@@ -64,13 +65,21 @@ class Search:
         step, parents = partial(report, len(sizes)), constraints.required
         if not source.has_gaps:
             scorer = self.scorer(source, constraints, None)
-            parents = self._improve(scorer, parents, self.restarts, random, step)
+            if self.method == "search":
+                parents = search_orders(scorer, parents, self.restarts, random, step)
+            else:
+                parents = climb(scorer, parents, step)
             return Graph(parents, decided_arcs(parents, constraints), scorer, None)
         completion = Completion(source, random)
         for left in reversed(range(ROUNDS)):
             scorer = self.scorer(source, constraints, completion)
-            # Every round is a restart too, so only one late round takes more of them.
-            parents = self._improve(scorer, parents, self.restarts * (left == 2), random, step)
+            # Every round is a restart too, so only one late round takes more of them. In a wide
+            # table, the others only climb.
+            if self.method == "search" and (left == 2 or not scorer.is_wide):
+                restarts = self.restarts * (left == 2)
+                parents = search_orders(scorer, parents, restarts, random, step, shortlisted=True)
+            else:
+                parents = climb(scorer, parents, step, shortlisted=left > 0)
             if left:
                 # The last rounds draw from the graph itself, whose tables they settle.
                 completion.redraw(completion.enriched(parents) if left > 2 else parents)
@@ -84,15 +93,3 @@ class Search:
             return Scorer(completion.counter(), self.score, constraints, completion.share)
         counter = Counter(source.codes, source.structure.sizes, source.weights)
         return Scorer(counter, self.score, constraints)
-
-    def _improve(
-        self,
-        scorer: Scorer,
-        start: Parents,
-        restarts: int,
-        random: np.random.Generator,
-        report: Callable[[], object],
-    ) -> Parents:
-        if self.method == "hill":
-            return climb(scorer, start, report)
-        return search_orders(scorer, start, restarts, random, report)

@@ -11,7 +11,7 @@ from tensorbn.errors import ModelError
 from tensorbn.learn.structure.constraints import constraints_of
 from tensorbn.learn.structure.directions import Arc
 from tensorbn.learn.structure.graphs import arcs_of
-from tensorbn.learn.structure.search import Search
+from tensorbn.learn.structure.search import SIGNIFICANCE, Search
 from tensorbn.learn.structure.settings import check_count, check_sample_size, generator_of
 from tensorbn.learn.structure.sources import RowSource, source_of
 from tensorbn.progress import progress_bar
@@ -32,7 +32,7 @@ def arc_strength(
     bins: Any = None,
     weights: Any = None,
     restarts: int = 0,
-    significance: float = 0.01,
+    significance: float = SIGNIFICANCE,
     seed: int | None = 0,
     progress: bool | None = None,
 ) -> pd.DataFrame:

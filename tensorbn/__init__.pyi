@@ -39,6 +39,9 @@ from .model.factor_graph import FactorGraph as FactorGraph
 from .model.factor_graph import Potential as Potential
 from .model.gates.find_gates import find_gates as find_gates
 from .model.gates.gate import Gate as Gate
+from .model.gates.logic import And as And
+from .model.gates.logic import AtLeast as AtLeast
+from .model.gates.logic import Or as Or
 from .model.gates.noisy import NoisyAnd as NoisyAnd
 from .model.gates.noisy import NoisyMax as NoisyMax
 from .model.gates.noisy import NoisyMin as NoisyMin

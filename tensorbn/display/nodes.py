@@ -42,9 +42,7 @@ def node_part(node: Node) -> Part:
 
 
 def _parent_states(node: Node, sizes: Sequence[int]) -> States:
-    """Labels if the node was taken from a model, and otherwise positions."""
-    labels = node.parent_states or [tuple(f"#{i}" for i in range(size)) for size in sizes]
-    return dict(zip(node.parents, labels, strict=False))
+    return dict(zip(node.parents, node.parent_labels(sizes), strict=True))
 
 
 def _keys(states: States, which: Iterable[int]) -> list[Column]:

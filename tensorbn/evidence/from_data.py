@@ -14,7 +14,8 @@ from tensorbn.evidence.frames import table_cases
 from tensorbn.evidence.states import MOST_STATES, as_frame
 from tensorbn.model.gates.forms import MOST_ENTRIES
 from tensorbn.model.labels import GAP, listing, suggestion
-from tensorbn.model.node import Family, as_states
+from tensorbn.model.node import Family, Node, as_states
+from tensorbn.model.notes import NO_NOTES, Notes
 from tensorbn.model.structure import Structure
 from tensorbn.model.table import Table
 
@@ -22,7 +23,7 @@ _CONCENTRATION = 2.0
 """Of the Dirichlet that rows are drawn from: they differ, yet keep away from zero."""
 
 
-def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None, bins: Any) -> list[Table]:
+def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None, bins: Any) -> list[Node]:
     """Return a table for each column, and then for each hidden variable.
 
     All are uniform, so that no seed shows where the rows say nothing. Only the children of hidden
@@ -38,13 +39,14 @@ def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None, bins: A
     random = np.random.default_rng(seed)
     tables = []
     for name, (*given, size) in shapes.items():
-        values = np.full((*given, size), 1 / size)
+        values, notes = np.full((*given, size), 1 / size), NO_NOTES
         if any(parent in hidden for parent in parents[name]):
+            notes = Notes(is_guess=True)
             drawn = random.dirichlet([_CONCENTRATION] * size, given)
             values = np.where(
                 _occurring(frame, states, [*parents[name], name], hidden), drawn, values
             )
-        tables.append(Table(name, states[name], values, parents[name]))
+        tables.append(Table(name, states[name], values, parents[name]).noted(notes, NO_NOTES))
     return tables
 
 

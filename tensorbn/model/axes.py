@@ -4,6 +4,7 @@ A node is made before it knows its parents' states. It notes what it was told of
 model that it joins puts the numbers in the order of those states.
 """
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -11,16 +12,21 @@ from typing import TypeAlias
 from tensorbn.errors import EvidenceError, ModelError
 from tensorbn.model.labels import GAP, Labels, fold, listing
 
-_ABSENT = frozenset({"no", "n", "false", "f", "absent", "off", "0", "0.0", "none", "negative"})
-_LETTERS = {"n": "y", "f": "t"}
-"""A letter says "absent" only beside its opposite: "f" stands beside "m" too."""
+_ABSENT = frozenset(
+    {"no", "n", "not", "false", "f", "absent", "off", "0", "0.0", "none", "negative", "neg"}
+)
+_NEGATION = re.compile(r"(?:not|non|no)[ _-]?")
+_PAIRED = {"n": "y", "f": "t", "normal": "abnormal", "nein": "ja", "non": "oui"}
+"""Each of these says "absent" only beside its opposite: "f" stands beside "m" too."""
 
 
 def ends_absent(states: Sequence[str]) -> bool:
     """Return whether the labels plainly say that the last state, not the first, is "absent"."""
     first, last = fold(states[0]), fold(states[-1])
-    if last in _LETTERS:
-        return first == _LETTERS[last]
+    if (negation := _NEGATION.match(last)) and last[negation.end() :] == first:
+        return True
+    if last in _PAIRED:
+        return first == _PAIRED[last]
     return last in _ABSENT and first not in _ABSENT and not first.startswith("-")
 
 

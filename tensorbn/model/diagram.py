@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorbn.arrays import Array
 from tensorbn.errors import ModelError
-from tensorbn.model.model import Model
+from tensorbn.model.directed_model import DirectedModel
 from tensorbn.model.node import Family, Node, as_labels, as_states
 from tensorbn.model.parameters import as_parameters, labelled_parameters
 from tensorbn.model.structure import Structure
@@ -56,10 +56,10 @@ class Utility(Node):
             raise ModelError(f'Utility "{self.name}": the values are not all finite.')
 
     def __repr__(self) -> str:
-        return f"Utility({self.name!r}, parents={list(self.parents)})"
+        return f"Utility({self.name!r}{self._few_numbers()}, parents={list(self.parents)})"
 
 
-class InfluenceDiagram(Model):
+class InfluenceDiagram(DirectedModel):
     """An immutable influence diagram, from chance nodes, decisions and utilities in any order."""
 
     def _check(self, structure: Structure) -> None:

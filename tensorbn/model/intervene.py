@@ -7,9 +7,11 @@ import numpy as np
 
 from tensorbn.errors import BadCell, EvidenceError, ModelError
 from tensorbn.model.diagram import InfluenceDiagram
-from tensorbn.model.labels import GAP
+from tensorbn.model.editing import distribution
+from tensorbn.model.labels import GAP, Labels
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network
+from tensorbn.model.notes import INTERVENED, NO_NOTES, Notes
 from tensorbn.model.table import Table
 
 AnyModel = TypeVar("AnyModel", Network, InfluenceDiagram)
@@ -20,18 +22,22 @@ def do(model: AnyModel, states: Mapping[str, object]) -> AnyModel:
 
     Args:
         model: A `Network` or an `InfluenceDiagram`.
-        states: The state to set, by the name of a chance node.
+        states: By the name of a chance node, the state to set. For a soft intervention, the
+            distribution to draw it from: a dict or a Series of probabilities by label, or a list.
 
     Returns:
-        A new model of the same kind. It works under `jit` if `states` is concrete.
+        A new model of the same kind. It works under `jit`, where probabilities may be traced.
 
     Raises:
-        ModelError: A name is not that of a chance node.
+        ModelError: A name is not that of a chance node, or probabilities are no distribution.
         EvidenceError: A label is not one of its variable's states.
 
     >>> forced = tbn.do(tbn.example("asia"), {"lung": "yes"})
     >>> tbn.posterior(forced)["smoke"].round(6).tolist()
     [0.5, 0.5]
+    >>> fewer = tbn.do(tbn.example("asia"), {"smoke": {"yes": 0.1, "no": 0.9}})
+    >>> tbn.posterior(fewer)["lung"].round(6).tolist()
+    [0.019, 0.981]
     """
     structure = structure_of(model, Network, InfluenceDiagram)
     if not isinstance(states, Mapping):
@@ -44,10 +50,18 @@ def do(model: AnyModel, states: Mapping[str, object]) -> AnyModel:
                 "To force a decision, give it to solve() as evidence."
             )
         labels = structure.labels[structure.variable(name)]
-        try:
-            if (code := labels.code(state)) == GAP:
-                raise EvidenceError("an intervention needs a state.")
-        except EvidenceError as error:
-            raise BadCell(None, name, error) from None
-        nodes.append(Table(name, labels.states, np.arange(len(labels.states)) == code))
+        if isinstance(state, Mapping | list | tuple) or getattr(state, "ndim", 0):
+            row = distribution(name, labels.states, state)
+        else:
+            row = np.arange(len(labels.states)) == _code(name, labels, state)
+        nodes.append(Table(name, labels.states, row).noted(Notes(badge=INTERVENED), NO_NOTES))
     return model.replace(*nodes)
+
+
+def _code(name: str, labels: Labels, state: object) -> int:
+    try:
+        if (code := labels.code(state)) == GAP:
+            raise EvidenceError("an intervention needs a state.")
+    except EvidenceError as error:
+        raise BadCell(None, name, error) from None
+    return code

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from tensorbn.errors import ModelError
 from tensorbn.model.diagram import Decision, Utility
-from tensorbn.model.model import Model
+from tensorbn.model.directed_model import DirectedModel
 from tensorbn.model.structure import Structure
 
 
-class Network(Model):
+class Network(DirectedModel):
     """An immutable Bayesian network, from tables and gates in any order."""
 
     @classmethod
@@ -36,7 +36,7 @@ class Network(Model):
 
         >>> rows = pd.DataFrame({"A": ["x", "y"], "B": [1, 2]})
         >>> tbn.Network.from_data(rows, [("A", "B")])["B"]
-        Table('B', ['1', '2'], parents=['A'])
+        Table('B', ['1', '2'], [[0.5, 0.5], [0.5, 0.5]], parents=['A'])
         """
         from tensorbn.evidence.from_data import starting_tables  # pandas is slow to import.
 

@@ -2,22 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from tensorbn.arrays import Array
+from tensorbn.arrays import Array, is_traced
 from tensorbn.errors import ModelError
 from tensorbn.model.axes import Axis, Inherited
 from tensorbn.model.intervals import Intervals, edges_of, recognized
+from tensorbn.model.notes import NO_NOTES, Notes
 from tensorbn.model.parameters import frozen
+from tensorbn.model.printing import table_text
 from tensorbn.notebook import Drawable
 
 ROW_SUM_TOLERANCE = 5e-3
 """How far a distribution may miss one: enough for ten entries rounded to three decimals."""
 
 _NO_LISTS = (str, set, frozenset)
+_MOST_IN_REPR = 32
 
 
 class Family(NamedTuple):
@@ -36,13 +40,16 @@ class Family(NamedTuple):
 class Node(Drawable):
     """An immutable pytree whose one leaf is `parameters`."""
 
-    __slots__ = ("axes", "family", "parameters", "parent_states")
+    __slots__ = ("axes", "family", "home", "notes", "parameters", "parent_states")
     family: Family
     parameters: Array
     parent_states: Sequence[tuple[str, ...]]
     """Each parent's labels if the node was taken from a model, and otherwise empty."""
     axes: tuple[Axis, ...]
     """What labels said of each parent's axis, until the node joins a model. It may be empty."""
+    notes: Notes
+    home: Notes
+    """The notes of the model that the node was taken from, which a model made of it takes over."""
     is_chance = True
 
     def __init_subclass__(cls) -> None:
@@ -63,6 +70,8 @@ class Node(Drawable):
         object.__setattr__(self, "parameters", parameters)
         object.__setattr__(self, "parent_states", parent_states)
         object.__setattr__(self, "axes", tuple(axes) if any(axes) else ())
+        object.__setattr__(self, "notes", NO_NOTES)
+        object.__setattr__(self, "home", NO_NOTES)
 
     @property
     def name(self) -> str:
@@ -75,6 +84,30 @@ class Node(Drawable):
     @property
     def parents(self) -> tuple[str, ...]:
         return self.family.parents
+
+    @property
+    def title(self) -> str:
+        """The name to show, or "" if there is none but `name`."""
+        return self.notes.title
+
+    @property
+    def comment(self) -> str:
+        return self.notes.comment
+
+    @property
+    def position(self) -> tuple[float, float] | None:
+        """The node's centre in a picture, in pixels from the left and from the top."""
+        return self.notes.position
+
+    def noted(self, notes: Notes, home: Notes) -> "Node":
+        """Return this node with other notes, of its own and of its model."""
+        if notes is self.notes and home is self.home:
+            return self
+        return assemble(self.family, self.parameters, self.parent_states, self.axes, notes, home)
+
+    def parts(self) -> tuple["Node", ...]:
+        """Return the nodes that a model holds for this one: itself, after any that it brings."""
+        return (self,)
 
     @classmethod
     def quiet_state(cls, family: Family) -> int | None:
@@ -140,7 +173,8 @@ class Node(Drawable):
         raise AttributeError("Nodes are immutable. Make a new one and use Network.replace.")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.family, self.parameters, self.parent_states, self.axes)
+        labels = self.parent_states, self.axes, self.notes, self.home
+        return _restore, (self.family, self.parameters, *labels)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -157,19 +191,57 @@ class Node(Drawable):
     def __repr__(self) -> str:
         parents = f", parents={list(self.parents)}" if self.parents else ""
         states = self.states if isinstance(self.states, Intervals) else list(self.states)
-        return f"{type(self).__name__}({self.name!r}, {states}{parents})"
+        return f"{type(self).__name__}({self.name!r}, {states}{self._few_numbers()}{parents})"
+
+    def __str__(self) -> str:
+        """The node and its numbers, with a line for each state of its parents."""
+        if not self._has_numbers():
+            return repr(self)
+        keys, labels, rows = self._printed_rows()
+        given = f" given {', '.join(self.parents)}" if self.parents else ""
+        title = f" ({self.title})" if self.title else ""
+        table = table_text(keys, labels, self.states or ["value"], np.asarray(rows))
+        return f"{type(self).__name__} {self.name}{title}{given}\n{table}"
+
+    def _has_numbers(self) -> bool:
+        values = self.parameters
+        concrete = isinstance(values, np.ndarray | jax.Array) and not is_traced(values)
+        return concrete and values.shape == self.family.shape and values.size > 0
+
+    def _few_numbers(self) -> str:
+        """The values as an argument of the constructor, if they are few."""
+        few = self._has_numbers() and self.parameters.size <= _MOST_IN_REPR
+        return f", {self.parameters.tolist()}" if few else ""
+
+    def _printed_rows(self) -> tuple[Sequence[str], Iterable[Sequence[str]], Array]:
+        """Return the headings of the labels, each row's labels, and the rows."""
+        labels = product(*self.parent_labels(self.family.shape))
+        return self.parents, labels, self.parameters.reshape(-1, len(self.states) or 1)
+
+    def parent_labels(self, sizes: Sequence[int]) -> Sequence[tuple[str, ...]]:
+        """Return each parent's states if the node is from a model, and else "#0", "#1", ..."""
+        own = sizes[: len(self.parents)]
+        return self.parent_states or [tuple(f"#{i}" for i in range(size)) for size in own]
 
 
 def assemble(
-    family: Family, parameters: Array, parent_states: Sequence = (), axes: Sequence[Axis] = ()
+    family: Family,
+    parameters: Array,
+    parent_states: Sequence = (),
+    axes: Sequence[Axis] = (),
+    notes: Notes = NO_NOTES,
+    home: Notes = NO_NOTES,
 ) -> Node:
     """Return a node made of these parts, with nothing copied or checked."""
     node = object.__new__(family.kind)
     Node.__init__(node, family, parameters, parent_states, axes)
+    if notes is not NO_NOTES or home is not NO_NOTES:
+        object.__setattr__(node, "notes", notes)
+        object.__setattr__(node, "home", home)
     return node
 
 
-def _restore(family: Family, parameters: Array, *labels: Sequence) -> Node:
+def _restore(family: Family, parameters: Array, *labels: Any) -> Node:
     return assemble(family, frozen(parameters), *labels)
 
 

@@ -1,5 +1,6 @@
 """A model without its numbers: variables, states and arcs."""
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -13,10 +14,19 @@ from tensorbn.errors import ModelError, UnknownVariable
 from tensorbn.model.intervals import edges_of
 from tensorbn.model.labels import Labels, listing, suggestion
 from tensorbn.model.node import Family, Node
+from tensorbn.model.notes import NO_NOTES, Notes
 
 
 class Structure:
-    """The static half of a model. Compares by value. A variable is its position in `names`."""
+    """The static half of a model. Compares by value. A variable is its position in `names`.
+
+    It carries the notes along, so that they outlast a change of numbers, but never compares them.
+    """
+
+    notes: tuple[Notes, ...] = ()
+    """By node, or empty if nothing has any."""
+    home: Notes = NO_NOTES
+    """Those of the model as a whole."""
 
     def __init__(self, families: Iterable[Family]) -> None:
         self.families = tuple(families)
@@ -34,6 +44,25 @@ class Structure:
         self._edges = tuple(edges_of(family.states) for family in self.families)
         self._hash = hash(self.families)
         self._by_kind: dict[type[Node], tuple[int, ...]] = {}
+
+    def noted(self, notes: Iterable[Notes], home: Notes) -> "Structure":
+        """Return an equal structure with these notes, for each node and for the model."""
+        bare, notes = self.bare, tuple(notes)
+        if home is NO_NOTES and all(own is NO_NOTES for own in notes):
+            return bare
+        twin = copy.copy(bare)
+        twin.__dict__.update(notes=notes, home=home, _bare=bare)
+        return twin
+
+    @property
+    def bare(self) -> "Structure":
+        """The equal structure that has no notes."""
+        return self.__dict__.get("_bare", self)
+
+    def __copy__(self) -> "Structure":
+        twin = object.__new__(Structure)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def _parents_of(self, family: Family) -> tuple[int, ...]:
         for parent in family.parents:
@@ -124,7 +153,12 @@ class Structure:
         return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Structure, (self.families,)  # The hash of a text differs between processes.
+        # The hash of a text differs between processes.
+        return _restore, (self.families, self.notes, self.home)
 
     def __repr__(self) -> str:
         return f"Structure({listing(self.names, most=4)})"
+
+
+def _restore(families: Iterable[Family], notes: Iterable[Notes], home: Notes) -> Structure:
+    return Structure(families).noted(notes, home)

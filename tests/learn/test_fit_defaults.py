@@ -102,3 +102,29 @@ def test_nodes_whose_parents_differ_in_order_cannot_be_tied():
     net = tbn.Network([*roots, *(tbn.Table(f"C{p}", B, np.eye(2), [p]) for p in "PQ")])
     with pytest.raises(tbn.ModelError, match="their parents list their states in different"):
         tbn.fit(net, [{"P": "no"}], tied=[["CP", "CQ"]])
+
+
+def test_no_seed_shows_where_the_fit_has_fewer_rows_than_the_start():
+    rows = pd.DataFrame({"A": list("xxyyzz") * 5, "B": list("uvuvvv") * 5})
+    start = tbn.Network.from_data(rows, [("A", "B"), ("H", "B")], {"H": 2}, seed=3)
+    fitted = tbn.fit(start, rows[rows.A != "z"]).network
+    assert fitted["B"].table()[2].tolist() == [[0.5, 0.5]] * 2
+    again = tbn.fit(fitted, rows[rows.A == "z"].assign(H="0"), prior={"A": 1}).network
+    np.testing.assert_allclose(again["B"].table()[:2], fitted["B"].table()[:2])
+
+
+@pytest.mark.parametrize("method", ["em", "gradient"])
+def test_confidence_counts_the_given_numbers_as_rows(method):
+    asia, rows = tbn.example("asia").remove("either"), [{"smoke": "yes", "lung": "yes"}] * 5
+    fitted = tbn.fit(asia, rows, method, confidence=20).network
+    np.testing.assert_allclose(fitted["lung"].table()[:, 0], [7 / 25, 0.01], atol=1e-4)
+    np.testing.assert_allclose(fitted["bronc"].table(), asia["bronc"].table(), atol=1e-4)
+
+
+def test_confidence_by_name_and_by_row_adds_to_the_prior():
+    net = tbn.Network([tbn.example("asia")[name] for name in ("smoke", "lung")])
+    rows = [{"smoke": "yes", "lung": "yes"}, {"smoke": "no", "lung": "yes"}]
+    fitted = tbn.fit(net, rows, confidence={"lung": [10, 100]}, prior=1).network
+    np.testing.assert_allclose(fitted["lung"].table()[:, 0], [3 / 13, 3 / 103])
+    with pytest.raises(tbn.ModelError, match="confidence= takes counts"):
+        tbn.fit(net, rows, confidence=-1)

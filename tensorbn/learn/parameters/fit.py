@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -18,7 +18,7 @@ from tensorbn.learn.parameters.dataset import sample_of
 from tensorbn.learn.parameters.methods import Descent, ExpectationMaximization, Method
 from tensorbn.learn.parameters.objective import Objective
 from tensorbn.learn.parameters.pooling import Pooling, leaders_of, pooling_of
-from tensorbn.learn.parameters.prior import prior_cells, without_zeros
+from tensorbn.learn.parameters.prior import confidence_cells, prior_cells, without_zeros
 from tensorbn.learn.parameters.processes import Processes
 from tensorbn.learn.parameters.restart import Restart
 from tensorbn.learn.parameters.search import Search
@@ -76,6 +76,7 @@ def fit(
     method: str = "em",
     *,
     prior: float | Mapping[str, Any] = 0.0,
+    confidence: float | Mapping[str, Any] = 0.0,
     restarts: int = 1,
     seed: int | None = 0,
     max_iter: int = 2000,
@@ -100,6 +101,8 @@ def fit(
         method: "em", or "gradient" for Adam and then L-BFGS.
         prior: A count added to every probability, or a dict of counts or arrays of them by name.
             Without one, zeros stay zero. Those of a function of its parents always do.
+        confidence: How many rows the network's own numbers count as, in each distribution. Or a
+            dict by name, of counts or of arrays with a count for each row. It adds to `prior`.
         restarts: How many starts to try. All but the first are random.
         seed: A whole number, which repeats a run, or None.
         max_iter: The most passes over the rows.
@@ -135,7 +138,7 @@ def fit(
     check_settings(method, loss, target, optimizer, restarts, seed, max_iter, tol)
     processes = Processes(distributed and jax.process_count() > 1)
     with processes.failing_together():
-        network, pooling, counts = _prepared(network.checked(), prior, frozen, tied)
+        network, pooling, counts = _prepared(network.checked(), prior, confidence, frozen, tied)
         check_result_size(_RESTART_BYTES * restarts * len(pooling.cells), limit)
         sample = sample_of(network, rows, weights, target)
     own = structure.families, network.digest, pooling.slots, counts, method, target, restarts, seed
@@ -169,6 +172,8 @@ def fit(
     if not hidden and runs[0].objective >= best.objective - _TIE * weight:
         best = runs[0]  # Where the rows leave a choice, chance should not make it.
     fitted = Network(Network.tree_unflatten(structure, [pooling.parameters(best.entries)]).nodes)
+    notes = (replace(own, is_guess=False) if own.is_guess else own for own in structure.notes)
+    fitted = fitted.noted(notes, structure.home)
     sign, log = 1, best.values[-1]
     if target is not None:
         sign, log = -1, processes.total(np.array(sample.log_likelihood(fitted, limit)))
@@ -185,10 +190,17 @@ def fit(
 
 
 def _prepared(
-    network: Network, prior: Any, frozen: str | Iterable[str], tied: Iterable[Iterable[str]]
+    network: Network,
+    prior: Any,
+    confidence: Any,
+    frozen: str | Iterable[str],
+    tied: Iterable[Iterable[str]],
 ) -> tuple[Network, Pooling, np.ndarray]:
     """Return the network to start from, its pooling, and the prior's count for each entry."""
-    names, cells = network.names, prior_cells(network, prior)
+    names, cells = (
+        network.names,
+        prior_cells(network, prior) + confidence_cells(network, confidence),
+    )
     fixed, leaders = network.structure.variables(frozen), leaders_of(network.structure, tied)
     network = without_zeros(network, cells, fixed, leaders)
     pairs = [(names[leader], names[variable]) for variable, leader in leaders.items()]

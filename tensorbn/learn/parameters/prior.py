@@ -34,6 +34,24 @@ def prior_cells(network: Network, prior: Any) -> np.ndarray:
     return cells
 
 
+def confidence_cells(network: Network, confidence: Any) -> np.ndarray:
+    """Return the counts by which each distribution's own numbers weigh as `confidence` rows."""
+    layout = cells_of(network.structure)
+    rows = np.zeros(layout.offsets[-1])
+    if not isinstance(confidence, Mapping):
+        rows[:] = _counts(confidence, (), "confidence=")
+    for name, given in confidence.items() if isinstance(confidence, Mapping) else ():
+        node = network.node(variable := network.structure.variable(name))
+        if has_labels(given):
+            raise ModelError(f'The confidence of "{name}" takes a count or an array, not labels.')
+        counts = _counts(given, _rows(node).shape[:-1], f'The confidence of "{name}"')
+        rows[slice(*layout.offsets[variable : variable + 2])] = counts.repeat(len(node.states))
+    if not rows.any():
+        return rows
+    cells = layout.of(network.parameters)
+    return rows * cells / np.bincount(layout.row, cells)[layout.row]
+
+
 def _counts(given: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
     try:
         counts = np.broadcast_to(np.asarray(given, np.float64), shape)
@@ -98,7 +116,7 @@ def _lifted(node: Node, reached: np.ndarray) -> Node:
     raised = np.where(lift.any(-1, keepdims=True), raised / raised.sum(-1, keepdims=True), rows)
     if isinstance(node, NoisyOr):
         raised = raised[node.stored, 1 - node.quiet_state(node.family)]
-    return assemble(node.family, raised)
+    return assemble(node.family, raised, notes=node.notes)
 
 
 def _has_no_effect(gate: Gate, rows: np.ndarray) -> np.ndarray:

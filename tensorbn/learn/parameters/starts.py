@@ -1,6 +1,6 @@
 """Where the restarts begin."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -26,6 +26,7 @@ def starts_of(
 
     No method parts two things that the tables treat alike, so such tables are half redrawn. A
     distribution of which the rows say nothing is never redrawn, as no method would move it back.
+    Where its numbers were only a random guess, it becomes uniform, so that no seed shows.
     `counts_at` gives the objective's counts for some entries.
     """
     random = np.random.default_rng(seed)
@@ -33,15 +34,23 @@ def starts_of(
         pooling.normalize(random.exponential(size=pooling.entries)) for _ in range(restarts)
     )
     own, _ = pooling.start()
-    alike = np.zeros(len(pooling.cells))
-    for node in _symmetric(network, hidden):
-        alike[slice(*pooling.offsets[node : node + 2])] = 1
-    if not (others or alike.any()):
+    alike = _entries_of(pooling, _symmetric(network, hidden))
+    notes = enumerate(network.structure.notes)
+    guessed = _entries_of(pooling, (node for node, said in notes if said.is_guess))
+    if not (others or alike.any() or guessed.any()):
         return [own]
     probe = (own + first) / 2
     silent = _is_flat(pooling, counts_at(probe) / probe)
-    starts = [np.where(pooling.pool(alike) > 0, probe, own), *others]
-    return [np.where(silent, own, start) for start in starts]
+    kept = np.where(guessed, pooling.normalize(np.ones_like(own)), own)
+    return [np.where(silent, kept, start) for start in (np.where(alike, probe, own), *others)]
+
+
+def _entries_of(pooling: Pooling, nodes: Iterable[int]) -> np.ndarray:
+    """Return, by entry, whether it belongs to one of these nodes."""
+    cells = np.zeros(len(pooling.cells))
+    for node in nodes:
+        cells[slice(*pooling.offsets[node : node + 2])] = 1
+    return pooling.pool(cells) > 0
 
 
 def _is_flat(pooling: Pooling, derivatives: np.ndarray) -> np.ndarray:

@@ -48,11 +48,12 @@ def find_gates(
     if is_traced(model):
         raise ModelError("find_gates reads the model's numbers. Call it outside jit, vmap or grad.")
     kept = {structure.names[variable] for variable in structure.variables(keep)}
-    model, merged = model.checked(), {}
+    given, model, merged = model, model.checked(), {}
     if isinstance(model, FactorGraph):
         model = as_network(model, tolerance) or model
     if not isinstance(model, FactorGraph):
         model, merged = _Merger(model, tolerance, kept).run()
+    model = model if model is given else model.with_notes_of(given)
     return (model, merged) if return_merged else model
 
 

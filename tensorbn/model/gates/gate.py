@@ -1,7 +1,7 @@
 """Independence of causal influence: an effect that combines one contribution from each cause."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
@@ -159,7 +159,23 @@ class Gate(Node):
         if form is not None:
             self._check_form(form)
         family = self.family._replace(options=self.layout._replace(form=form))
-        return assemble(family, self.parameters, self.parent_states, self.axes)  # type: ignore[return-value]
+        labels = self.parent_states, self.axes, self.notes, self.home
+        return assemble(family, self.parameters, *labels)  # type: ignore[return-value]
+
+    def with_causes(self, causes: Mapping[str, Array], leak: Array) -> Node:
+        """Return a gate of this kind with other rows, in the order of each parent's states."""
+        rows = namespace(leak, *causes.values()).concatenate([*causes.values(), leak[None]])
+        layout = self.layout._replace(sizes=tuple(map(len, causes.values())))
+        family = self.family._replace(parents=tuple(causes), shape=rows.shape, options=layout)
+        return assemble(family, frozen(rows))
+
+    def _few_numbers(self) -> str:
+        return ""
+
+    def _printed_rows(self) -> tuple[Sequence[str], Iterable[Sequence[str]], Array]:
+        causes = zip(self.parents, self.parent_labels(self.layout.sizes), strict=True)
+        labels = [(parent, state) for parent, states in causes for state in states]
+        return ("cause", "state"), [*labels, ("leak", "")], self.rows()
 
     def factors(self, form: str) -> dict[str, NamedFactor]:
         """One of the `forms` as JAX arrays, by name.

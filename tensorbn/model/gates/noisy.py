@@ -226,6 +226,17 @@ class NoisyOr(OrderedGate):
         on = xp.where(stored, self.parameters[np.maximum(stored.cumsum() - 1, 0)], 0)
         return xp.stack([1 - on, on][:: self.direction], axis=-1)
 
+    def with_causes(self, causes: Mapping[str, Array], leak: Array) -> Node:
+        """A cause that had one strength keeps just that. A new one has one for each state."""
+        _, form, polarity = self.layout
+        known = dict(zip(self.parents, polarity.causes, strict=True))
+        polarity = polarity._replace(causes=tuple(map(known.get, causes)))
+        whole = super().with_causes(causes, leak)
+        layout = Layout(whole.family.options.sizes, form, polarity)
+        gate: Any = assemble(whole.family._replace(options=layout), None)
+        strengths = whole.parameters[gate.stored, 1 - self.quiet_state(self.family)]
+        return assemble(gate.family._replace(shape=strengths.shape), frozen(strengths))
+
     def _reordered(self, orders: Sequence[list[int] | None]) -> tuple[Family, Array]:
         _, form, polarity = self.layout
         taken: list[int] = []

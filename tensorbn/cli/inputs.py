@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tensorbn.errors import BadCell, EvidenceError, ModelError
 from tensorbn.formats.files import bad_file
-from tensorbn.formats.models.read_write import format_of, read
+from tensorbn.formats.models.read_write import read, writer_of
 from tensorbn.formats.models.uai_tasks import read_query
 from tensorbn.model.diagram import InfluenceDiagram
 from tensorbn.model.examples import example
@@ -31,7 +31,7 @@ def load_model(model: str, encoding: str | None = None) -> Model:
 def check_model_output(output: str | None) -> None:
     """Refuse a name that cannot be written, before the work that would be lost."""
     if output is not None:
-        format_of(output)
+        writer_of(output)
         if not Path(output).expanduser().parent.is_dir():
             raise bad_file(output, None, "cannot write it. Its folder does not exist.")
 

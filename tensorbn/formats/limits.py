@@ -19,7 +19,7 @@ MOST_STATES = 2**22
 """Of all variables of a UAI file together, where a few digits declare any number."""
 
 MOST_ELEMENTS = 2**22
-"""In an XML file."""
+"""In an XML file, or blocks in braces."""
 
 MOST_DEPTH = 100
-"""Of XML elements within elements."""
+"""Of XML elements within elements, or blocks within blocks."""

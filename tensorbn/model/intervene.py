@@ -50,7 +50,7 @@ def do(model: AnyModel, states: Mapping[str, object]) -> AnyModel:
                 "To force a decision, give it to solve() as evidence."
             )
         labels = structure.labels[structure.variable(name)]
-        if isinstance(state, Mapping | list | tuple) or getattr(state, "ndim", 0):
+        if isinstance(state, Mapping | list | tuple) or getattr(state, "shape", None):
             row = distribution(name, labels.states, state)
         else:
             row = np.arange(len(labels.states)) == _code(name, labels, state)

@@ -25,8 +25,8 @@ class Notes:
     state_titles: Mapping[str, str] = field(default_factory=dict)
     finding: str | None = None
     """The state that a file has saved as observed."""
-    extras: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By format and then by topic, what only that format understands: texts, lists and dicts."""
+    extras: Mapping[str, Mapping[str, Mapping[str, str]]] = field(default_factory=dict)
+    """By format and then by topic, the texts that only that format understands."""
     badge: str = ""
     """How the numbers were made, for pictures: "do", or "2/3" for a vote."""
     is_guess: bool = False

@@ -13,6 +13,12 @@ from tensorbn.formats import limits
 
 JSON = Path(__file__).with_name("version_1.json")
 PIECES = [*'(){}[]<>;,|"%#=&/\\\n\0 é', "", "-1", "0", "1e999", "nan", "9" * 30, "null", "A", "U"]
+SAMPLES = {
+    "dne": "netica.dne",
+    "dsc": "rows.dsc",
+    "psa.xml": "tree.xml",
+    "genie.xdsl": "genie.xdsl",
+}
 TOKEN = re.compile(r"[\w.-]+|\s+|.")
 
 
@@ -34,18 +40,27 @@ def tokens(tmp_path_factory):
         source = JSON.with_name("version_1_graph.json") if kind == "uai" else JSON
         tbn.write(tbn.read(source), path := folder / f"m.{kind}")
         tokens[kind] = TOKEN.findall(path.read_text())
+    samples = {kind: JSON.with_name(name) for kind, name in SAMPLES.items()}
+    tbn.write(tbn.read(samples["genie.xdsl"]), folder / "genie.json")
+    for kind, path in (samples | {"genie.json": folder / "genie.json"}).items():
+        tokens[kind] = TOKEN.findall(path.read_text())
     return tokens
 
 
-@pytest.mark.parametrize("kind", ["json", "net", "uai", "xdsl", "xml"])
+@pytest.mark.parametrize("kind", ["json", "net", "uai", "xdsl", "xml", "genie.json", *SAMPLES])
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=100)
 @given(st.lists(st.tuples(st.integers(0, 10**4), st.sampled_from(PIECES)), min_size=1, max_size=3))
-def test_any_damage_gives_a_model_or_a_format_error(read, tokens, kind, edits):
+def test_any_damage_gives_a_model_or_a_format_error(read, tokens, tmp_path, kind, edits):
     words = list(tokens[kind])
     for position, new in edits:
         words[position % len(words)] = new
     try:
-        assert len(read(kind, "".join(words))) > 0
+        model = read(kind, "".join(words))
+        assert len(model) > 0
+        if kind.startswith("genie"):  # Damaged notes must not break the writer either.
+            tbn.write(model, path := tmp_path / f"m.{kind}.xdsl")
+            assert tbn.read(path).names == model.names
     except tbn.FormatError as error:
         assert f"m.{kind}" in str(error)
 
@@ -60,6 +75,13 @@ def wide(kind, parents):
     if kind == "net":
         nodes = "".join(f"node {name} {{ states = (a b); }}" for name in names)
         return f"{nodes} potential (v0 | {' '.join(names[1:])}) {{ }}"
+    if kind == "dne":
+        nodes = "".join(f"node {name} {{ states = (a, b); }};" for name in names[1:])
+        child = f"node v0 {{ states = (a, b); parents = ({', '.join(names[1:])}); }};"
+        return f"bnet N {{ {nodes} {child} }};"
+    if kind == "dsc":
+        nodes = "".join(f'node {name} {{ type : discrete [2] = {{"a", "b"}}; }}' for name in names)
+        return f"{nodes} probability (v0 | {', '.join(names[1:])}) {{ default : 1, 0; }}"
     if kind == "xml":
         states = "<OUTCOME>a</OUTCOME><OUTCOME>b</OUTCOME>"
         nodes = "".join(f"<VARIABLE><NAME>{name}</NAME>{states}</VARIABLE>" for name in names)
@@ -70,7 +92,7 @@ def wide(kind, parents):
     return f"<smile><nodes>{nodes}</nodes></smile>"
 
 
-@pytest.mark.parametrize("kind", ["net", "uai", "xdsl", "xml"])
+@pytest.mark.parametrize("kind", ["dne", "dsc", "net", "uai", "xdsl", "xml"])
 def test_enormous_tables_are_refused_unallocated(read, kind):
     with pytest.raises(tbn.FormatError, match="at most 67,108,864"):
         read(kind, wide(kind, 40))
@@ -92,6 +114,11 @@ DEFAULTS = "".join(f'<!ATTLIST a b{i} CDATA "x">' for i in range(1000))
         ("xdsl", "<a>" * 100_000, "at most 100 deep"),
         ("json", "[" * 100_000, "nested too deep"),
         ("net", "net {" * 100_000, "never closed"),
+        ("dne", "bnet N {" * 100_000, "at most 100 deep"),
+        ("dne", "bnet N { node A { numstates = 99999999999; }; };", "from 1 to 4,194,304"),
+        ("dsc", "/*" * 100_000 + " ", "never closed|expected"),
+        ("dsc", '"' * 100_001, "never closed"),
+        ("xml", "<opsa-mef>" + "<not>" * 100_000, "at most 100 deep"),
         ("uai", "MARKOV 999999999999", "from 1 to 1,048,576"),
     ],
     ids=lambda value: value[:20],

@@ -2,41 +2,65 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from tensorbn.errors import ModelError
 from tensorbn.formats.files import decoded
 from tensorbn.formats.models.bif_syntax import Block, Source
 from tensorbn.formats.models.bif_tables import RowNumbers, TableReader
 from tensorbn.formats.models.builder import Builder
+from tensorbn.formats.models.properties import read_properties
 from tensorbn.formats.models.writing import EDGES
 from tensorbn.model.network import Network
+from tensorbn.model.notes import Notes
 
 _TYPE = re.compile(
     r"(?:^|;)\s*+type\s++(\w++)\s*+(?:\[\s*+(\d{1,18})\s*+\]\s*+)?(?:\{([^{}]*+)\})?", re.IGNORECASE
 )
+_KEY_AND_TEXT = re.compile(r'(\w++)\s*+"([^"]*+)"')
 
 
 def read_bif(contents: bytes, name: str, encoding: str | None) -> Network:
     source = Source(decoded(contents, name, encoding), name)
     builder = Builder(name, source.line)
-    blocks = list(source.blocks())
+    blocks, properties = list(source.blocks()), {}
     for block in blocks:
-        if block.keyword == "variable":
+        if block.keyword == "network":
+            title = " ".join(source.phrases(block.head, ";"))
+            builder.home = _notes(source.properties(block)).over(
+                Notes(title * (title != "unknown"))
+            )
+        elif block.keyword == "variable":
             variable = " ".join(source.phrases(block.head, ";"))
             states: Sequence[str] = _states(source, block, variable)
-            if edges := EDGES.search(block.body):
+            properties[variable] = source.properties(block)
+            if edges := EDGES.search(";".join(properties[variable])):
                 states = builder.intervals(block.start, variable, edges[1].split(), states)
             builder.declare(block.start, variable, states)
     if not builder.states:
         raise source.error(None, 'no "variable" block was found, so this is not a BIF network.')
 
     tables = _table_readers(source, builder, blocks)
+    for variable, own in properties.items():
+        if (of_table := source.properties(tables[variable].block)) or own:
+            builder.notes[variable] = _notes(own, of_table)
     try:
-        return Network([tables[variable].read() for variable in builder.states])
+        return builder.annotated(Network([tables[variable].read() for variable in builder.states]))
     except ModelError as error:
         for table in tables.values():
             table.check()  # Finds the line, where the fault is in the numbers.
         raise source.error(None, error) from None
+
+
+def _notes(properties: list[str], of_table: Sequence[str] = ()) -> Notes:
+    return read_properties("bif", ((own, _plain(own)) for own in properties), of_table)
+
+
+def _plain(written: str) -> str:
+    """Return a property as "key = value". In `key "value"`, "%" begins the code of a character."""
+    if found := _KEY_AND_TEXT.fullmatch(written):
+        return f"{found[1]} = {unquote(found[2], errors='surrogateescape')}"
+    return written.strip('"')
 
 
 def _states(source: Source, block: Block, variable: str) -> list[str]:

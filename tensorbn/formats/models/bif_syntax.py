@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tensorbn.errors import FormatError
 from tensorbn.formats.files import bad_file, shown
-from tensorbn.formats.models.writing import EDGES
 
 # The patterns never give text back, so that damaged files take linear time too.
 _QUOTE_OR_COMMENT = re.compile(
@@ -30,6 +29,7 @@ _HEAD = re.compile(
 _BODY = re.compile(r"((?:[^{}]++|\{[^{}]*+\})*+)\}")
 _PLAIN = re.compile(r'[^\s,|;(){}"]+')
 _MARK = "\0"
+_PROPERTY = re.compile(rf"{_MARK}p(\d+)")
 
 
 class Block(NamedTuple):
@@ -43,15 +43,16 @@ class Block(NamedTuple):
 
 
 class Source:
-    """A BIF file without its comments, properties and quotation marks, line for line.
+    """A BIF file without its comments and quotation marks, line for line.
 
-    A quoted name that holds spaces or punctuation is replaced by a mark and a number, so that
-    whole blocks can be taken apart with `str.split`.
+    A property, and a quoted name with spaces or punctuation, is replaced by a mark and a number,
+    so that whole blocks can be taken apart with `str.split`.
     """
 
     def __init__(self, text: str, name: str) -> None:
         self._name = name
         self._quoted: list[str] = []
+        self._properties: list[str] = []
         self._text = text
         if _MARK in text:
             raise self.error(self._text.index(_MARK), "this is not text, so it is not BIF.")
@@ -67,8 +68,9 @@ class Source:
             self._quoted.append(name)
             return f" {_MARK}{len(self._quoted) - 1} "
         if match["before"]:
-            kept = own[0] if (own := EDGES.search(match["property"])) else ""
-            return f"{match['before']} property {' '.join(kept.split())}" + "\n" * found.count("\n")
+            self._properties.append(match["property"].strip())
+            mark = f"{match['before']} property {_MARK}p{len(self._properties) - 1}"
+            return mark + "\n" * found.count("\n")
         if found[0] != "/":
             return found
         if found[1] == "*" and not match["ended"]:
@@ -93,6 +95,11 @@ class Source:
             yield Block(keyword, (head[2] or head[4]).strip(), body[1], head.start(), position)
             position = body.end()
 
+    def properties(self, block: Block) -> list[str]:
+        """The text of each property in a block, as it is written."""
+        marks = _PROPERTY.findall(block.body) if self._properties else ()
+        return [self._properties[int(number)] for number in marks]
+
     def words(self, text: str) -> list[str]:
         """The names in a list, where spaces, commas and bars all separate."""
         words = text.replace(",", " ").replace("|", " ").split()
@@ -104,7 +111,9 @@ class Source:
         return [" ".join(map(self._restored, part)) for part in parts if part]
 
     def _restored(self, word: str) -> str:
-        return self._quoted[int(word[1:])] if word[0] == _MARK else word
+        if word[0] != _MARK:
+            return word
+        return "..." if word[1] == "p" else self._quoted[int(word[1:])]
 
     def shown(self, text: str) -> str:
         """A piece of the file, short enough for a message."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,13 @@ from tensorbn.model.labels import suggestion
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
 from tensorbn.model.node import Node, as_states
+from tensorbn.model.notes import NO_NOTES, Notes
 from tensorbn.model.table import Table
 
 Place: TypeAlias = Any
 """Where something stands in a file: a line, an offset or an XML element."""
+
+AnyModel = TypeVar("AnyModel", bound=Model)
 
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
@@ -34,6 +37,24 @@ def to_numbers(words: Sequence[str]) -> np.ndarray | None:
 
 def is_number(word: str) -> bool:
     return "_" not in word and to_numbers([word]) is not None  # Python alone reads 1_0 as ten.
+
+
+def position_of(text: str) -> tuple[float, float] | None:
+    """Return the two numbers in a text such as "(70, 240)", or None if it holds anything else."""
+    numbers = list(map(as_number, re.findall(r"[^\s(),]+", text)))
+    return (
+        (numbers[0], numbers[1]) if len(numbers) == 2 and all(map(math.isfinite, numbers)) else None
+    )
+
+
+def extras_of(dialect: str, /, **topics: dict[str, str]) -> dict[str, dict[str, dict[str, str]]]:
+    """Return the `extras` of notes, without the texts and the topics that are empty."""
+    kept = {
+        topic: {key: text for key, text in texts.items() if text}
+        for topic, texts in topics.items()
+        if any(texts.values())
+    }
+    return {dialect: kept} if kept else {}
 
 
 def first_parent_fastest(values: np.ndarray) -> np.ndarray:
@@ -52,6 +73,9 @@ class Builder:
         self._file, self._line = file, line
         self.states: dict[str, tuple[str, ...]] = {}
         """By declared node. A utility has none."""
+        self.notes: dict[str, Notes] = {}
+        self.home = NO_NOTES
+        """What the file says of each node, and of the whole, beyond the distribution."""
         self._declared: dict[str, Place] = {}
         self._defined: dict[str, tuple[Place, Node]] = {}
         self._entries = 0
@@ -182,13 +206,25 @@ class Builder:
             if name not in defined:
                 raise self.error(place, f'Node "{name}" is declared, but has no table.')
 
+    def annotated(self, model: AnyModel) -> AnyModel:
+        """Return the model with the file's notes."""
+        if not self.notes and self.home is NO_NOTES:
+            return model
+        names = model.structure.names
+        own = model.structure.notes or [NO_NOTES] * len(names)
+        said = (self.notes.get(name, NO_NOTES) for name in names)
+        notes = (
+            new if old is NO_NOTES else old.over(new) for old, new in zip(own, said, strict=True)
+        )
+        return model.noted(notes, NO_NOTES if self.home == NO_NOTES else self.home)
+
     def model(self, kind: type[Model] | None = None) -> Model:
         """The nodes in the order of their declaration. By default they decide the kind."""
         self.check_complete(self._defined)
         nodes = [self._defined[name][1] for name in self._declared]
         kind = kind or (Network if all(node.is_chance for node in nodes) else InfluenceDiagram)
         try:
-            return kind(nodes)
+            return self.annotated(kind(nodes))
         except ModelError as error:
             for place, node in self._defined.values():
                 try:

@@ -13,6 +13,7 @@ from tensorbn.errors import ModelError
 from tensorbn.formats import limits
 from tensorbn.formats.files import bad_file, decoded, shown
 from tensorbn.formats.models.builder import Builder
+from tensorbn.formats.models.json_notes import notes_entry, read_notes
 from tensorbn.formats.models.writing import Unfit, joined
 from tensorbn.model.diagram import Decision, InfluenceDiagram, Utility
 from tensorbn.model.factor_graph import FactorGraph, Potential, Variable
@@ -23,10 +24,11 @@ from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
 from tensorbn.model.node import Node
+from tensorbn.model.notes import Notes
 from tensorbn.model.table import Table
 
 VERSION = 2
-"""Version 1 is version 2 without the optional keys "active" and "edges"."""
+"""Version 1 is version 2 without the optional keys "active", "edges" and "notes"."""
 
 _MODELS = {kind.__name__: kind for kind in (Network, InfluenceDiagram, FactorGraph)}
 _FIELDS: dict[type[Node], tuple[str, ...]] = {
@@ -44,8 +46,9 @@ _KINDS = {kind.__name__: kind for kind in _FIELDS}
 
 def write_json(model: Model) -> Iterator[str]:
     kind = next(name for name, kind in _MODELS.items() if isinstance(model, kind))
-    yield f'{{"format": "tensorbn", "version": {VERSION}, "model": "{kind}", "nodes": [\n'
     encoder = json.JSONEncoder(ensure_ascii=False, default=lambda array: array.tolist())
+    head = {"format": "tensorbn", "version": VERSION, "model": kind}
+    yield f'{encoder.encode(head | notes_entry(model.structure.home))[:-1]}, "nodes": [\n'
     yield from joined(",\n", (encoder.encode(_record(node)) for node in model.nodes))
     yield "\n]}\n"
 
@@ -65,7 +68,8 @@ def _record(node: Node) -> dict[str, Any]:
         given["active"] = _active(node) or None
     allowed = _keys(type(node)) | _optional_keys(type(node))
     keys = [key for key in given if key in allowed and given[key] is not None]
-    return {"name": node.name, "kind": type(node).__name__} | {key: given[key] for key in keys}
+    head = {"name": node.name, "kind": type(node).__name__}
+    return head | {key: given[key] for key in keys} | notes_entry(node.notes)
 
 
 def _keys(kind: type[Node]) -> set[str]:
@@ -75,6 +79,7 @@ def _keys(kind: type[Node]) -> set[str]:
 
 def _optional_keys(kind: type[Node]) -> set[str]:
     allowed = {
+        "notes": True,
         "form": issubclass(kind, Gate),
         "active": issubclass(kind, OrderedGate),
         "edges": "states" in _FIELDS[kind],
@@ -110,12 +115,20 @@ def read_json(contents: bytes, name: str, encoding: str | None) -> Model:
         keys = [key.start() for key in re.finditer(r'(?<!\\)"kind"\s*+:', text)]
         return text.count("\n", 0, keys[place]) + 1 if len(keys) == len(records) else None
 
+    def notes(place: int | None, record: dict[str, Any]) -> Notes:
+        try:
+            return read_notes(record)
+        except ModelError as error:
+            raise builder.error(place, error) from None
+
     builder = Builder(name, line)
+    builder.home = notes(None, document)
     for place, record in enumerate(records):
         if not isinstance(record, dict) or not isinstance(node := record.get("name"), str):
             raise builder.error(place, f'node {place + 1:,} must be an object with a "name".')
         builder.define(place, _node, node, record)
         builder.declare(place, node, record.get("states"))
+        builder.notes[node] = notes(place, record)
         if (record["kind"] in ("Variable", "Potential")) != (document["model"] == "FactorGraph"):
             fault = f'Node "{node}" is a {record["kind"]}, which no {document["model"]} has.'
             raise builder.error(place, fault)

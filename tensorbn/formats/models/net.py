@@ -8,6 +8,7 @@ import numpy as np
 
 from tensorbn.formats.files import decoded
 from tensorbn.formats.models.builder import Builder
+from tensorbn.formats.models.net_notes import block_attributes, potential_attributes, read_notes
 from tensorbn.formats.models.net_syntax import Block, Source, flat, quoted
 from tensorbn.formats.models.writing import check_names, rows_of, table_of
 from tensorbn.model.diagram import Decision, Utility
@@ -26,7 +27,7 @@ _POTENTIAL = re.compile(r'potential\s*+\(\s*+([^\s"()|]++)\s*+(?:\|([^"()|]*+))?
 def read_net(contents: bytes, name: str, encoding: str | None) -> Model:
     source = Source(decoded(contents, name, encoding), name)
     builder = Builder(name, source.line)
-    decisions, potentials = set(), []
+    decisions, potentials, blocks = set(), [], {}
     for block in source.blocks():
         if found := _POTENTIAL.fullmatch(block.head):
             potentials.append((block, found[1], (found[2] or "").split()))
@@ -37,9 +38,12 @@ def read_net(contents: bytes, name: str, encoding: str | None) -> Model:
                 raise source.error(block.start, f"{fault} which cannot be read.")
             states = None if kind == "utility" else _states(source, builder, block, node)
             builder.declare(block.start, node, states)
+            blocks[node] = block
             if kind == "decision":
                 decisions.add(node)
-        elif block.head != "net":
+        elif block.head == "net":
+            builder.home = read_notes(source, block)
+        else:
             fault = 'expected "node NAME", "decision NAME", "utility NAME" or "potential (NAME | '
             raise source.error(block.start, f'{fault}PARENTS)", not "{source.shown(block.head)}".')
 
@@ -48,7 +52,11 @@ def read_net(contents: bytes, name: str, encoding: str | None) -> Model:
             builder.define(block.start, Decision, node, builder.states[node], parents)
         else:
             _define(builder, block, node, parents)
-    return builder.model()
+    model = builder.model()
+    for block, node, _ in potentials:
+        if block.attributes.keys() - {"data"} or blocks[node].attributes.keys() != {"states"}:
+            builder.notes[node] = read_notes(source, blocks[node], block, model[node])
+    return builder.annotated(model)
 
 
 def _states(source: Source, builder: Builder, block: Block, node: str) -> Sequence[str]:
@@ -90,7 +98,7 @@ def _define(builder: Builder, block: Block, node: str, parents: list[str]) -> No
 
 def write_net(model: Model) -> Iterator[str]:
     rule = "NET's names are letters, digits and _, not led by a digit, and its states are text"
-    yield "net\n{\n}\n"
+    yield from ["net\n{\n", *block_attributes(model.structure.home), "}\n"]
     for node in model.nodes:
         check_names(node, _IDENTIFIER, _STATE, rule)
         kind = {Decision: "decision", Utility: "utility"}.get(type(node), "node")
@@ -100,6 +108,7 @@ def write_net(model: Model) -> Iterator[str]:
         if edges := edges_of(node.states):
             words = " ".join(map(edge_text, edges)).replace("inf", "infinity")
             yield f"  subtype = interval;\n  state_values = ({words});\n"
+        yield from block_attributes(node.notes, node)
         yield "}\n"
     for node in model.nodes:
         given = f" | {' '.join(node.parents)}" if node.parents else ""
@@ -107,6 +116,7 @@ def write_net(model: Model) -> Iterator[str]:
         if not isinstance(node, Decision):
             yield "  data =\n"
             yield from _nested(np.atleast_1d(table_of(node)))
+        yield from potential_attributes(node)
         yield "}\n"
 
 

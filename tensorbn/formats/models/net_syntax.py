@@ -82,6 +82,11 @@ class Source:
         """The items of a list, whether strings or bare."""
         return [self._restored(word) if word[0] == _MARK else word for word in flat(text).split()]
 
+    def verbatim(self, text: str) -> str:
+        """An attribute's value on one line, with its strings as the file has them."""
+        tidy = " ".join(text.split())
+        return re.sub(rf"{_MARK}(\d+)", lambda mark: f'"{self._strings[int(mark[1])]}"', tidy)
+
     def _restored(self, word: str) -> str:
         string = self._strings[int(word[1:])]
         if "\\" not in string:
@@ -98,4 +103,4 @@ def flat(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\n", r"\n") + '"'
+    return '"' + re.sub(r'(["\\])', r"\\\1", text).replace("\r\n", "\n").replace("\n", r"\n") + '"'

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -19,6 +20,14 @@ EDGES = re.compile(r"tensorbn_edges\s*+=([\w\s.+-]*+)")
 
 class Unfit(Exception):
     """The format cannot hold something in the model. The message says what."""
+
+
+LEFT_OUT: ContextVar[list[str]] = ContextVar("left_out")
+"""What the running `write` has had to leave out so far. It ends with one warning of them all."""
+
+
+def leave_out(what: str) -> None:
+    LEFT_OUT.get([]).append(what)
 
 
 def check_names(node: Node, name: re.Pattern[str], state: re.Pattern[str], rule: str) -> None:
@@ -46,6 +55,7 @@ def table_of(node: Node) -> np.ndarray:
                 f'The format has no gate like "{node.name}", which has {len(node.parents):,} '
                 f"causes, and a gate is expanded to at most {limits.MOST_EXPANDED:,} entries."
             )
+        leave_out("the forms of gates (they become tables)")
     return np.asarray(node.table())
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 from itertools import accumulate, pairwise
 from xml.etree.ElementTree import Element
 
@@ -13,6 +13,8 @@ from tensorbn.formats.files import shown
 from tensorbn.formats.models.builder import Builder, first_parent_fastest, to_numbers
 from tensorbn.formats.models.xdsl_gates import ACTIVE, KIND, as_gate, is_reversed
 from tensorbn.formats.models.xdsl_ids import NAME, STATES, true_names
+from tensorbn.formats.models.xdsl_mau import Terms, total_weights
+from tensorbn.formats.models.xdsl_notes import NotesReader
 from tensorbn.formats.models.xml_tree import Document, text_of
 from tensorbn.model.diagram import Decision
 from tensorbn.model.labels import listing
@@ -39,6 +41,9 @@ class _Reader:
         """By id."""
         self._reversed: set[str] = set()
         """The gates that were written with their states reversed."""
+        self._root = root
+        self._as_written: dict[str, dict[str, dict[str, str]]] = {}
+        """By node, the extras that let its numbers be written as the file had them."""
         self._agrum = _agrum_version(root)
         for element in _in_order(list(self._only(root, "nodes"))):
             self._declare(element)
@@ -82,6 +87,9 @@ class _Reader:
                     tag = "probabilities" if element.tag == "cpt" else "utilities"
                     place, values = self._numbers(name, tag, shape)
                     if name in weights:
+                        given = self._arranged(place, parents, values).ravel().tolist()
+                        text = " ".join(map(repr, given))
+                        self._as_written[name] = {"unweighted": {"values": text}}
                         with np.errstate(all="ignore"):  # The node refuses what is not finite.
                             values *= weights[name]
                     self._define_table(place, name, parents, values)
@@ -91,11 +99,25 @@ class _Reader:
                     self._gate(name, parents)
                 case "decision":
                     builder.define(element, Decision, name, builder.states[name], parents)
+        self._read_notes()
         return builder.model()
+
+    def _read_notes(self) -> None:
+        ids = {id_: name for id_, name in self._names.items() if name in self._builder.states}
+        reader = NotesReader(self._root, ids)
+        self._builder.home = reader.home
+        for name in ids.values():
+            element, step = self._nodes[name], -1 if name in self._reversed else 1
+            labels = self._builder.states[name][::step]
+            self._builder.notes[name] = reader.of(element, labels, **self._as_written.get(name, {}))
 
     def _define_table(
         self, place: Element, name: str, parents: Sequence[str], values: np.ndarray
     ) -> None:
+        self._builder.define_table(place, name, parents, self._arranged(place, parents, values))
+
+    def _arranged(self, place: Element, parents: Sequence[str], values: np.ndarray) -> np.ndarray:
+        """Return a table in the order of the model's axes and states."""
         if self._agrum and len(parents) > 1:
             if self._agrum > _LAST_KNOWN_AGRUM:
                 fault = "aGrUM 3.3 and older depart from XDSL's order of rows, and a newer one "
@@ -103,7 +125,7 @@ class _Reader:
             values = first_parent_fastest(values)
         if axes := [axis for axis, parent in enumerate(parents) if parent in self._reversed]:
             values = np.flip(values, tuple(axes))
-        self._builder.define_table(place, name, parents, values)
+        return values
 
     def _words(self, element: Element, tag: str) -> list[str]:
         return text_of(self._only(element, tag)).split() if element.findall(tag) else []
@@ -151,6 +173,9 @@ class _Reader:
                 fault = f'Node "{name}": the strengths must number each state of "{parent}" once.'
                 raise builder.error(at, fault)
             rows[:-1] = rows[order]
+            if not _property(element, KIND):
+                text = " ".join(map(str, strengths.astype(int).tolist()))
+                self._as_written[name] = {"strengths": {"order": text}}
         rows = rows[:, ::-1] if name in self._reversed else rows
         blocks = [
             rows[start:stop][:: -1 if parent in self._reversed else 1]
@@ -161,7 +186,7 @@ class _Reader:
 
     def _weights(self) -> dict[str, float]:
         """What each utility below a <mau> counts in the total: its weights along every path."""
-        terms: dict[str, list[tuple[str, float]]] = {}
+        terms: Terms = {}
         for name, element in self._nodes.items():
             if element.tag == "mau":
                 parents = self._parents(element)
@@ -173,18 +198,12 @@ class _Reader:
                         raise self._builder.error(element, fault)
                 _, given = self._numbers(name, "weights", (len(parents),))
                 terms[name] = list(zip(parents, given.tolist(), strict=True))
-        graph = {name: [parent for parent, _ in pairs] for name, pairs in terms.items()}
         try:
-            order = list(TopologicalSorter(graph).static_order())
+            return total_weights(terms)
         except CycleError as error:
             cycle = error.args[1]
             fault = f"The arcs form a cycle: {' -> '.join(cycle)}."
             raise self._builder.error(self._nodes[cycle[0]], fault) from None
-        weights: dict[str, float] = {}
-        for name in reversed(order):
-            for parent, weight in terms.get(name, ()):
-                weights[parent] = weights.get(parent, 0.0) + weights.get(name, 1.0) * weight
-        return weights
 
 
 def _state_ids(element: Element) -> list[str]:

@@ -45,11 +45,14 @@ def _inactive(block: np.ndarray) -> np.ndarray:
     return np.flatnonzero((block[:, -1] == 1) & ~block[:, :-1].any(1))
 
 
-def strengths_of(block: np.ndarray) -> list[int]:
+def strengths_of(block: np.ndarray, given: Sequence[str] = ()) -> list[int]:
     """A parent's states in the order of their rows, of which the last must have no effect.
 
-    One swap is its own inverse, so it does not matter which way a reader applies it.
+    It is the order that a file has `given`, if that still fits. Otherwise it is one swap, which is
+    its own inverse, so that it does not matter which way a reader applies it.
     """
+    if sorted(given) == sorted(map(str, range(len(block)))) and int(given[-1]) in _inactive(block):
+        return list(map(int, given))
     order, inactive = list(range(len(block))), _inactive(block)[-1]
     order[inactive], order[-1] = order[-1], order[inactive]
     return order

@@ -7,7 +7,7 @@ that id, so that it stays right if the states are reordered or renamed in GeNIe.
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from itertools import count
 
@@ -18,12 +18,21 @@ _ID = re.compile(r"[A-Za-z]\w*", re.ASCII)
 _SIGNS = str.maketrans({"<": "lt_", ">": "gt_", "+": "_plus"})
 
 
-def ids_for(names: Sequence[str], prefix: str) -> dict[str, str]:
-    """Return a distinct id for each name. `prefix` leads one that would start with no letter."""
-    taken = {name.lower() for name in names if _ID.fullmatch(name)}
+def is_foreign_id(text: str) -> bool:
+    """Return whether a text is an id with letters beyond ASCII, as only newer GeNIes write them."""
+    return not text.isascii() and bool(re.fullmatch(r"[^\W\d_]\w*", text))
+
+
+def ids_for(names: Sequence[str], prefix: str, known: Container[str] = ()) -> dict[str, str]:
+    """Return a distinct id for each name. `prefix` leads one that would start with no letter.
+
+    A name that is `known` from an XDSL file may have letters of any script.
+    """
+    fit = {name for name in names if _ID.fullmatch(name) or (name in known and is_foreign_id(name))}
+    taken = {name.lower() for name in fit}
     numbers, ids = count(2), {}
     for name in names:
-        ids[name] = stem = name if _ID.fullmatch(name) else _nearest_id(name, prefix)
+        ids[name] = stem = name if name in fit else _nearest_id(name, prefix)
         while stem != name and ids[name].lower() in taken:
             ids[name] = f"{stem}_{next(numbers)}"
         taken.add(ids[name].lower())

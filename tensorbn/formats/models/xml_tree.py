@@ -1,5 +1,7 @@
 """XML as a tree of elements, read within limits, and text for XML."""
 
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import count
@@ -11,12 +13,16 @@ from xml.sax.saxutils import escape
 from tensorbn.errors import FormatError
 from tensorbn.formats import limits
 from tensorbn.formats.files import bad_file
+from tensorbn.formats.models.writing import Unfit, leave_out
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 NOT_XML = r"\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff"
 """The characters that XML cannot hold, for a class in a regular expression."""
 
 _LINE_ENDS = {"\r": "&#13;", "\n": "&#10;"}
+_IN_ATTRIBUTES = _LINE_ENDS | {'"': "&quot;", "\t": "&#9;"}
+_SPECIAL, _ILLEGAL = re.compile(f'[&<>"\t\r\n{NOT_XML}]'), re.compile(f"[{NOT_XML}]")
+_NAME = re.compile(r"(?!xmlns)[^\W\d][\w.-]*")
 _MOST_DEFAULTS = 100  # Each declared attribute costs the parser time at every element.
 
 
@@ -31,7 +37,7 @@ class Document:
     three times slower, so it reads beyond the DOCTYPE only for a fault or a very large file.
     """
 
-    def __init__(self, contents: bytes, name: str, encoding: str | None, root: str) -> None:
+    def __init__(self, contents: bytes, name: str, encoding: str | None, *roots: str) -> None:
         self.name = name
         try:
             self._source = contents.decode(encoding) if encoding else contents
@@ -47,8 +53,9 @@ class Document:
             fault = f'its encoding cannot be read ({error}). Name it, as in encoding="gbk".'
             raise bad_file(name, None, fault) from None
         self._simplify_tags()
-        if self.root.tag != root.lower():
-            raise self._error(self.root, f"expected the element <{root}>, not <{self.root.tag}>.")
+        if self.root.tag not in map(str.lower, roots):
+            wanted = " or ".join(f"<{root}>" for root in roots)
+            raise self._error(self.root, f"expected the element {wanted}, not <{self.root.tag}>.")
 
     def line(self, element: Element) -> int:
         return self._lines[element]
@@ -135,4 +142,42 @@ def text_of(element: Element) -> str:
 
 def tagged(tag: str, text: str) -> str:
     """An element that holds a text, which stays text."""
-    return f"<{tag}>{escape(text, _LINE_ENDS)}</{tag}>"
+    return f"<{tag}>{_escaped(text, _LINE_ENDS)}</{tag}>"
+
+
+def _escaped(text: str, entities: dict[str, str]) -> str:
+    if not _SPECIAL.search(text):
+        return text
+    legal, replaced = _ILLEGAL.subn("\ufffd", text)
+    if replaced:
+        leave_out("characters of the notes that are not text, or were read in the wrong encoding")
+    return escape(legal, entities)
+
+
+def attributes_text(attributes: Mapping[str, str]) -> str:
+    """Return attributes as they follow a tag. Those of other namespaces are left out."""
+    pairs = attributes.items()
+    return "".join(
+        [f' {k}="{_escaped(v, _IN_ATTRIBUTES)}"' for k, v in pairs if _NAME.fullmatch(k)]
+    )
+
+
+def markup(element: Element, skip: Callable[[Element], bool] | None = None) -> str:
+    """Return an element as text, without any element in it, or itself, that `skip` picks."""
+    if skip and skip(element):
+        return ""
+    inner = _escaped(text_of(element), _LINE_ENDS)
+    if len(element):
+        inner = "".join(
+            [inner if text_of(element).strip() else "", *(markup(own, skip) for own in element)]
+        )
+    start = element.tag + attributes_text(element.attrib)
+    return f"<{start}>{inner}</{element.tag}>" if inner else f"<{start} />"
+
+
+def fragment(text: str) -> Element:
+    """Return an element that holds those of some `markup`, or raise `Unfit`."""
+    try:
+        return Document(f"<a>{text}</a>".encode(), "", None, "a").root if text else Element("a")
+    except (FormatError, UnicodeError):
+        raise Unfit("The notes hold markup that is not valid XML.") from None

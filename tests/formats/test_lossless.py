@@ -130,7 +130,7 @@ def test_bif_keeps_properties_and_bytes_of_another_encoding(tmp_path):
 @pytest.mark.parametrize("kind", ["bif", "xml", "net"])
 def test_peers_read_files_with_notes(tmp_path, kind):
     net = tbn.example("asia").annotate(title="Chest clinic", comment="A comment")
-    net = net.annotate("lung", title="Lung", comment=HARD * (kind != "net"), position=(30, 45))
+    net = net.annotate("lung", title="Lung", comment=HARD * (kind != "net"), position=(-30.5, 45))
     path = str(saved(net, tmp_path / f"m.{'bifxml' if kind == 'xml' else kind}"))
     agrum, files = pytest.importorskip("pyagrum"), pytest.importorskip("pgmpy.readwrite")
     reader = {"bif": files.BIFReader, "xml": files.XMLBIFReader, "net": files.NETReader}[kind]

@@ -17,7 +17,7 @@ from tensorbn.model.notes import Notes
 _TYPE = re.compile(
     r"(?:^|;)\s*+type\s++(\w++)\s*+(?:\[\s*+(\d{1,18})\s*+\]\s*+)?(?:\{([^{}]*+)\})?", re.IGNORECASE
 )
-_KEY_AND_TEXT = re.compile(r'(\w++)\s*+"([^"]*+)"')
+_KEY_AND_TEXT = re.compile(r'(\w++)\s*+=\s*+"([^"]*+)"')
 
 
 def read_bif(contents: bytes, name: str, encoding: str | None) -> Network:
@@ -57,7 +57,7 @@ def _notes(properties: list[str], of_table: Sequence[str] = ()) -> Notes:
 
 
 def _plain(written: str) -> str:
-    """Return a property as "key = value". In `key "value"`, "%" begins the code of a character."""
+    """Return a property without quotes. In `key = "value"`, "%" begins a character's code."""
     if found := _KEY_AND_TEXT.fullmatch(written):
         return f"{found[1]} = {unquote(found[2], errors='surrogateescape')}"
     return written.strip('"')

@@ -53,14 +53,12 @@ def _notes(notes: Notes, *, title: bool = True) -> Iterator[str]:
     as_written = notes.extras.get("bif", {}).get("spelling", {}).get("position", "")
     for text in note_texts(notes, title=title):
         key, _, value = text.partition(" = ")
-        if (
-            key == "position"
-            and position_of(as_written.strip('"').partition("=")[2]) == notes.position
-        ):
-            yield _property(as_written)
-        else:  # This is the only form that aGrUM reads.
+        if key == "position":
+            same = position_of(as_written.strip('"').partition("=")[2]) == notes.position
+            yield _property(as_written if same else text)
+        else:
             coded = _MISLEADING.sub(lambda found: f"%{ord(found[0]):02X}", value)
-            yield _property(f'{key} "{coded}"')
+            yield _property(f'{key} = "{coded}"')
     yield from map(_property, other_properties(notes, "bif"))
 
 

@@ -28,8 +28,8 @@ def read_properties(
             value = position_of(found[2]) if found[1] == "position" else found[2]
         if found and value:
             fields[found[1]] = value
-            if dialect == "bif" and found[1] == "position" and "=" in written:
-                spelling["position"] = written  # As JavaBayes or pgmpy has it
+            if dialect == "bif" and found[1] == "position" and written.startswith('"'):
+                spelling["position"] = written  # JavaBayes wants it so, and aGrUM does not.
         elif text.strip() and not EDGES.search(text):
             others[str(len(others))] = written
     others |= {f"table {at}": written for at, written in enumerate(of_table) if written.strip()}

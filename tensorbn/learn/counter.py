@@ -13,7 +13,7 @@ from tensorbn.learn.counts import Tile, count_table, joint_states, spans, tile_o
 _MOST_MEAN_STATES = 16
 """The variables with the most states are not held as bits, if that would take more for each."""
 _TABLE_CELLS_PER_PASS = 128
-_CROSS_CELLS_PER_PASS = 2000
+_CROSS_CELLS_PER_PASS = 4000
 _COMMON_CELLS_PER_PASS = 800
 """Each kernel counts about this many cells in the time of one pass over the codes."""
 _FEW_VARIABLES = 100
@@ -103,14 +103,18 @@ class Counter:
         rest = joint_states(self.codes[family[1:]], self.sizes[family[1:]].tolist())
         shape = int(self.sizes[family[0]]), int(rest.max()) + 1
         cell, cells = self.codes[family[0]].astype(np.intp) * shape[1] + rest, math.prod(shape)
+        variables = variables[np.argsort(self.sizes[variables], kind="stable")]
+        spare = np.empty_like(cell)
         places = (self.sizes[variables] * cells).cumsum() // 2**18
         for place in np.unique(places):
             some = variables[places == place]
+            sizes = self.sizes[some].tolist()
+            scaled, width = cell * max(sizes), cells * max(sizes)
             tables = [
-                np.bincount(cell * size + self.codes[v], self.weights, cells * size).reshape(
-                    -1, size
-                )
-                for v, size in zip(some, self.sizes[some], strict=True)
+                np.bincount(np.add(scaled, self.codes[v], out=spare), self.weights, width).reshape(
+                    cells, -1
+                )[:, :size]
+                for v, size in zip(some, sizes, strict=True)
             ]
             yield some, np.hstack(tables, dtype=float).reshape(*shape, -1)
 

@@ -15,8 +15,8 @@ from tensorbn.learn.structure.graphs import Parents, ancestors_of, members, topo
 from tensorbn.learn.structure.hill import climb
 from tensorbn.learn.structure.scores import Scorer
 
-_CANDIDATES = 8
-"""A family grows only by one of this many best variables. Weaker ones rarely stay in it."""
+_CANDIDATES = 12
+"""A family grows only by one of this many best variables. With 8, some optima were missed."""
 _SHAKEN = 0.25
 """The share of the variables that are moved at random before a restart."""
 

@@ -22,7 +22,7 @@ from tensorbn.learn.structure.settings import check_choice, check_count, check_s
 from tensorbn.learn.structure.sources import RowSource
 
 METHODS = ("search", "hill", "pc")
-RESTARTS, SIGNIFICANCE = 2, 0.01
+RESTARTS, SIGNIFICANCE = 3, 0.01
 
 
 class Graph(NamedTuple):

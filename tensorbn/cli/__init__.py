@@ -12,7 +12,20 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
-from tensorbn.cli import convert, decide, draw, fit, infer, learn, mpe, plan, sample, score
+from tensorbn.cli import (
+    convert,
+    decide,
+    draw,
+    fit,
+    infer,
+    learn,
+    mpe,
+    next_test,
+    plan,
+    sample,
+    score,
+    value,
+)
 from tensorbn.cli.advice import with_options
 from tensorbn.cli.outputs import sparing_rows
 from tensorbn.cli.terminal import note
@@ -38,7 +51,9 @@ app = typer.Typer(
 for _command in (
     infer.infer,
     mpe.mpe,
+    next_test.next_test,
     decide.decide,
+    value.value,
     fit.fit,
     learn.learn,
     score.score,

@@ -10,20 +10,16 @@ from tensorbn.cli.terminal import note, show_frame, show_heading
 
 
 def decide(
-    model: Annotated[
-        str,
-        typer.Argument(metavar="MODEL", help="An influence diagram's file.", show_default=False),
-    ],
+    model: options.Diagram,
     rows: options.Rows = None,
     evidence: options.Findings = None,
+    do: options.Interventions = None,
     output: options.Output = None,
     policy: Annotated[
         str | None,
         typer.Option(metavar="DECISION", help="Give this decision's whole table, for one case."),
     ] = None,
-    limited_memory: Annotated[
-        bool, typer.Option("--limited-memory", help="Let each decision know only its parents.")
-    ] = False,
+    limited_memory: options.LimitedMemory = False,
     memory: options.Memory = None,
     time_limit: options.TimeLimit = None,
     ignore: options.Ignore = None,
@@ -41,12 +37,13 @@ def decide(
     A whole file:    tensorbn decide oil.net sites.csv -o choices.csv
     """
     from tensorbn.cli import answers
+    from tensorbn.cli.findings import intervened
     from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_diagram, parse_decision
     from tensorbn.cli.rules import rules
 
     answers.check_output(output)
-    diagram = load_diagram(model)
+    diagram = intervened(load_diagram(model), do)
     reading = RowOptions(encoding, separator, ignore or (), unknown)
     given = parse_given(diagram, rows, evidence, reading, counted)
     if not given.single:

@@ -16,17 +16,17 @@ def draw(
         str | None,
         typer.Option("--output", "-o", metavar="OUT", help="The .svg file to write."),
     ] = None,
-    evidence: Annotated[
-        list[str] | None,
-        typer.Option("--evidence", "-e", metavar="VAR=STATE", help="An observation. Repeatable."),
-    ] = None,
+    evidence: options.Findings = None,
+    do: options.Interventions = None,
     targets: Annotated[
         list[str] | None,
         typer.Option("--target", "-t", metavar="VAR", help="A node to show bars in. Repeatable."),
     ] = None,
     bars: Annotated[
         bool | None,
-        typer.Option(help="Show posteriors. By default, only with -e or -t.", show_default=False),
+        typer.Option(
+            help="Show posteriors. By default, only with -e, -t or --do.", show_default=False
+        ),
     ] = None,
     around: Annotated[
         list[str] | None,
@@ -34,6 +34,7 @@ def draw(
     ] = None,
     depth: Annotated[int, typer.Option(min=0, help="How many arcs --around reaches.")] = 1,
     tree: Annotated[bool, typer.Option("--tree", help="Draw the query's junction tree.")] = False,
+    notes: Annotated[bool, typer.Option(help="Use the titles and positions in MODEL.")] = True,
     theme: Annotated[Theme, typer.Option(help="auto follows the viewer's theme.")] = "auto",
     memory: options.Memory = None,
 ) -> None:
@@ -48,27 +49,25 @@ def draw(
     if tree:
         options.refuse("A junction tree is drawn whole and without bars", around=around, bars=bars)
 
-    from tensorbn.cli.inputs import (
-        load_distribution,
-        load_model,
-        parse_findings,
-        parse_names,
-        parse_targets,
-    )
+    from tensorbn.cli.findings import intervened, parse_case
+    from tensorbn.cli.inputs import load_distribution, load_model, parse_names, parse_targets
     from tensorbn.formats.files import STANDARD
 
-    found: Any = load_distribution(model) if tree else load_model(model)
-    case = tbn.Evidence(parse_findings(found.structure, evidence))
+    found: Any = intervened(load_distribution(model) if tree else load_model(model), do)
+    case = parse_case(found.structure, evidence)
     names = parse_targets(found, targets) if targets else None
     if tree:
         picture = tbn.draw(tbn.plan(found, case, names, memory=memory), theme=theme)
     else:
-        result = None
-        if bool(evidence or targets) if bars is None else bars:
-            network = found
+        result: Any = None
+        if bool(evidence or targets or do) if bars is None else bars:
             if isinstance(found, tbn.InfluenceDiagram):
-                network = tbn.solve(found, case, memory=memory).network
-            result = tbn.posterior(network, case, names, memory=memory)
+                result = tbn.solve(found, case, memory=memory)
+            if names or result is None:
+                network = found if result is None else result.network
+                result = tbn.posterior(network, case, names, memory=memory)
         centres = parse_names(found.structure.index, around) or None
-        picture = tbn.draw(found, result, case, around=centres, depth=depth, theme=theme)
+        picture = tbn.draw(
+            found, result, case, around=centres, depth=depth, notes=notes, theme=theme
+        )
     picture.save(output or STANDARD)

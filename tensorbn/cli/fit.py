@@ -26,6 +26,10 @@ def fit(
     prior: Annotated[
         float, typer.Option(min=0, metavar="COUNT", help="Added to every count, to avoid zeros.")
     ] = 0.0,
+    confidence: Annotated[
+        float,
+        typer.Option(min=0, metavar="ROWS", help="Count MODEL's own numbers as this many rows."),
+    ] = 0.0,
     restarts: Annotated[int, typer.Option(min=1, help="Keep the best of this many starts.")] = 1,
     seed: options.Seed = 0,
     max_iter: Annotated[int, typer.Option(min=0, help="The most iterations.")] = 2000,
@@ -83,6 +87,7 @@ def fit(
         options.refuse("MODEL names the variables and states", match_case=given, bins=bins)
     else:
         options.refuse("without MODEL, every label is a state", unknown=unknown != "error")
+        options.refuse("without MODEL, there are no numbers to trust", confidence=confidence)
 
     import pandas as pd
 
@@ -107,6 +112,7 @@ def fit(
             start.rows,
             method,
             prior=prior,
+            confidence=confidence,
             restarts=restarts,
             seed=seed,
             max_iter=max_iter,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from tensorbn.cli.inputs import parse_findings
+from tensorbn.cli.findings import parse_case
 from tensorbn.cli.terminal import note
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.block import BLOCK_ROWS
@@ -24,10 +24,10 @@ from tensorbn.wording import counted
 @dataclass(frozen=True)
 class Given:
     model: Model
-    findings: dict[str, int]
-    """The codes that hold in every case."""
+    case: Evidence
+    """What holds in every case."""
     rows: str | Evidence | None
-    """A file to stream, or the cases themselves, or None if the findings are the one case."""
+    """A file to stream, or the cases themselves, or None if `case` is the only one."""
     options: RowOptions
     _gapless: dict[str, bool] = field(default_factory=dict)
     """By variable with a column: whether every row so far has a state there."""
@@ -42,7 +42,7 @@ class Given:
             yield Batch(self._with_findings(self.rows or Evidence()), pa.table({}), 1)
             return
         with open_rows(self.rows, self.model, self.options) as file:
-            _check_apart(self.findings, file.variables, f"a column of {file.name}")
+            _check_apart(self.case, file.variables, f"a column of {file.name}")
             note_title(file)
             for batch in file.batches(most):
                 for name in file.variables if len(batch.evidence) else ():
@@ -63,12 +63,12 @@ class Given:
     def whole(self) -> Evidence:
         """All cases at once."""
         first, *rest = (batch.evidence.codes for batch in self.batches())
-        for name in first.keys() - self.findings.keys():
+        for name in first.keys() - self.case.codes.keys():
             first[name] = np.concatenate([part[name] for part in (first, *rest)])
-        return Evidence(first)
+        return Evidence(first, self.case.likelihoods)
 
     def _with_findings(self, cases: Evidence) -> Evidence:
-        return Evidence({**cases.codes, **self.findings})
+        return Evidence({**cases.codes, **self.case.codes}, self.case.likelihoods)
 
 
 def parse_given(
@@ -79,7 +79,7 @@ def parse_given(
     has_count: bool | None,
 ) -> Given:
     """A .evid file that holds one case counts as -e options."""
-    findings = parse_findings(model.structure, words)
+    findings = parse_case(model.structure, words)
     if rows is None or extension(rows) != ".evid":
         return Given(model, findings, rows, options)
     cases = encode(model, read_evid(rows, model, counted=has_count), ignore=options.ignore)
@@ -87,7 +87,8 @@ def parse_given(
     _check_apart(findings, observed, f"observed in {input_name(rows)}")
     if len(cases) > 1:
         return Given(model, findings, cases, options)
-    return Given(model, findings | {v: int(cases.codes[v][0]) for v in observed}, None, options)
+    codes = findings.codes | {name: cases.codes[name][0] for name in observed}
+    return Given(model, Evidence(codes, findings.likelihoods), None, options)
 
 
 def note_title(file: RowFile) -> None:
@@ -103,7 +104,7 @@ def note_unknown(file: RowFile) -> None:
         )
 
 
-def _check_apart(findings: dict[str, int], variables: list[str], where: str) -> None:
+def _check_apart(findings: Evidence, variables: list[str], where: str) -> None:
     for name in variables:
-        if name in findings:
+        if name in findings.codes or name in findings.likelihoods:
             raise EvidenceError(f'"{name}" is given with -e, and is also {where}. Keep one.')

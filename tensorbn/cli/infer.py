@@ -17,6 +17,7 @@ def infer(
     model: options.Model,
     rows: options.Rows = None,
     evidence: options.Findings = None,
+    do: options.Interventions = None,
     targets: options.Targets = None,
     query: options.Query = None,
     output: options.Output = None,
@@ -59,6 +60,7 @@ def infer(
 
     One case:       tensorbn infer asia -e xray=yes -e dysp=yes -t lung
     A whole file:   tensorbn infer hepar2.bif rows.csv -t Cirrhosis -o out.csv
+    Intervening:    tensorbn infer asia --do smoke=no -e xray=yes:0.8,no:0.1 -t lung
     Approximately:  tensorbn infer link.bif rows.csv --loopy -o out.csv
     UAI marginals:  tensorbn infer grid.uai grid.uai.evid -o grid.MAR
     UAI total:      tensorbn infer grid.uai grid.uai.evid -o grid.PR
@@ -67,6 +69,7 @@ def infer(
     import numpy as np
 
     from tensorbn.cli import answers
+    from tensorbn.cli.findings import intervened
     from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
     from tensorbn.formats.models.uai_tasks import write_mar, write_pr
@@ -78,7 +81,7 @@ def infer(
         options.refuse("it gives no total for a .PR file", loopy=loopy)
     if not loopy:
         options.refuse("it needs --loopy", max_iter=max_iter, damping=damping)
-    network = load_distribution(model)
+    network = intervened(load_distribution(model), do)
     reading = RowOptions(encoding, separator, ignore or (), unknown)
     given = parse_given(network, rows, evidence, reading, counted)
     names = parse_targets(network, targets, query)
@@ -90,7 +93,7 @@ def infer(
         return tbn.find_gates(network, keep=needed)
 
     def model_for(cases: tbn.Evidence, asked: Sequence[str]) -> Any:
-        return with_gates(*asked, *cases.codes) if find_gates else network
+        return with_gates(*asked, *cases.codes, *cases.likelihoods) if find_gates else network
 
     def posterior(cases: tbn.Evidence) -> tbn.Posterior:
         nonlocal exact, unsettled
@@ -120,7 +123,7 @@ def infer(
     elif given.single and answers.on_screen(output):
         found = posterior(given.whole())
         bars = {name: dict(zip(found.states[name], found[name], strict=True)) for name in names}
-        show_bars(bars, given.findings)
+        show_bars(bars, given.case.codes)
     else:
         width = sum(len(network[name].states) for name in names)
         answers.write_answers(given, ask, width, output, verbatim=verbatim)

@@ -4,17 +4,16 @@ from collections.abc import Collection
 from itertools import chain
 from pathlib import Path
 
-from tensorbn.errors import BadCell, EvidenceError, ModelError
+from tensorbn.errors import ModelError
 from tensorbn.formats.files import bad_file
 from tensorbn.formats.models.read_write import read, writer_of
 from tensorbn.formats.models.uai_tasks import read_query
 from tensorbn.model.diagram import InfluenceDiagram
 from tensorbn.model.examples import example
 from tensorbn.model.factor_graph import FactorGraph
-from tensorbn.model.labels import GAP, fold, listing
+from tensorbn.model.labels import fold, listing
 from tensorbn.model.model import Model
 from tensorbn.model.network import Network
-from tensorbn.model.structure import Structure
 from tensorbn.query.targets import targets_of
 
 
@@ -82,37 +81,6 @@ def parse_decision(diagram: InfluenceDiagram, word: str) -> str:
     return name
 
 
-def parse_findings(structure: Structure, words: list[str] | None) -> dict[str, int]:
-    """The code of each `VAR=STATE`, by name."""
-    codes: dict[str, int] = {}
-    for word in words or ():
-        name, code = _finding(structure, word)
-        if codes.setdefault(name, code) != code:
-            states = structure.families[structure.index[name]].states
-            fault = f'it is given as both "{states[codes[name]]}" and "{states[code]}". Keep one.'
-            raise BadCell(None, name, fault)
-    return codes
-
-
 def splits_of(word: str, mark: str) -> list[tuple[str, str]]:
     """What comes before and after each of the marks in a word."""
     return [(word[:at], word[at + 1 :]) for at, letter in enumerate(word) if letter == mark]
-
-
-def _finding(structure: Structure, word: str) -> tuple[str, int]:
-    """Names and states may both hold "=", so the word is split wherever that gives a pair."""
-    if not (splits := splits_of(word, "=")):
-        raise EvidenceError(f'Evidence is written VAR=STATE, but "{word}" has no "=".')
-    failure = EvidenceError(structure.unknown(splits[0][0]))
-    for left, state in splits:
-        if (name := find_name(structure.observable_index, left)) is None:
-            continue
-        labels = structure.labels[structure.index[name]]
-        try:
-            if (code := labels.code(state)) != GAP:
-                return name, code
-            fault: object = f"the state is missing. The states are {listing(labels.states)}."
-        except EvidenceError as error:
-            fault = error
-        failure = BadCell(None, name, fault)
-    raise failure

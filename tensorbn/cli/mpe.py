@@ -13,6 +13,7 @@ def mpe(
     model: options.Model,
     rows: options.Rows = None,
     evidence: options.Findings = None,
+    do: options.Interventions = None,
     targets: Annotated[
         list[str] | None,
         typer.Option(
@@ -44,6 +45,7 @@ def mpe(
     import numpy as np
 
     from tensorbn.cli import answers
+    from tensorbn.cli.findings import intervened
     from tensorbn.cli.given import RowOptions, parse_given
     from tensorbn.cli.inputs import load_distribution, parse_targets
     from tensorbn.formats.models.uai_tasks import write_map, write_mmap
@@ -52,7 +54,7 @@ def mpe(
     if kind in (".map", ".mpe"):
         reason = f"a {kind.upper()} file covers every variable, and a .MMAP file some"
         options.refuse(reason, target=targets, query=query)
-    network = load_distribution(model)
+    network = intervened(load_distribution(model), do)
     reading = RowOptions(encoding, separator, ignore or (), unknown)
     given = parse_given(network, rows, evidence, reading, counted)
     names = parse_targets(network, targets, query)
@@ -75,7 +77,7 @@ def mpe(
             write_map(output, codes, kind[1:].upper())
     elif given.single and answers.on_screen(output):
         best = explain(given.whole())
-        show_assignment(best, given.findings, best.log_prob)
+        show_assignment(best, given.case.codes, best.log_prob)
     else:
         answers.write_answers(given, ask, len(names), output, verbatim=verbatim)
     given.note_observed(names if targets or query else ())

@@ -54,8 +54,26 @@ Rows = Annotated[
 Findings = Annotated[
     list[str] | None,
     typer.Option(
-        "--evidence", "-e", metavar="VAR=STATE", help="An observation, for all rows. Repeatable."
+        "--evidence",
+        "-e",
+        metavar="VAR=STATE",
+        help="An observation, or a likelihood as in VAR=yes:0.8,no:0.1. It holds in all rows. "
+        "Repeatable.",
     ),
+]
+Interventions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--do",
+        metavar="VAR=STATE",
+        help="Set a variable from outside, or its chances as in VAR=yes:0.1,no:0.9. Repeatable.",
+    ),
+]
+Diagram = Annotated[
+    str, typer.Argument(metavar="MODEL", help="An influence diagram's file.", show_default=False)
+]
+LimitedMemory = Annotated[
+    bool, typer.Option("--limited-memory", help="Let each decision know only its parents.")
 ]
 Targets = Annotated[
     list[str] | None,

@@ -12,6 +12,7 @@ def sample(
     model: options.Model,
     count: Annotated[int, typer.Option("--rows", "-n", min=0, help="How many to draw.")] = 10,
     evidence: options.Findings = None,
+    do: options.Interventions = None,
     targets: options.Targets = None,
     output: options.Output = None,
     seed: options.Seed = 0,
@@ -27,11 +28,12 @@ def sample(
     import numpy as np
 
     from tensorbn.cli import answers
-    from tensorbn.cli.inputs import load_distribution, parse_findings, parse_targets
+    from tensorbn.cli.findings import intervened, parse_case
+    from tensorbn.cli.inputs import load_distribution, parse_targets
 
     answers.check_output(output)
-    network = load_distribution(model)
-    case = tbn.Evidence(parse_findings(network.structure, evidence))
+    network = intervened(load_distribution(model), do)
+    case = parse_case(network.structure, evidence)
     names, step = parse_targets(network, targets), answers.batch_rows(len(network))
     later_seeds = np.random.default_rng(seed).spawn(1)[0]
     with (

@@ -30,31 +30,48 @@ from tensorbn.query.targets import ByTarget
 
 def draw(
     thing: object,
-    result: ByTarget | None = None,
+    result: ByTarget | Solution | None = None,
     evidence: Any = None,
     *,
     row: int | None = None,
     around: str | Iterable[str] | None = None,
     depth: int = 1,
+    notes: bool = True,
     theme: Theme = "auto",
 ) -> Picture:
     """A picture of a model, a node, a DataFrame, or what a query or a learner returned.
 
-    A model's graph shows `result`, a `Posterior` or an `Explanation`, in its nodes, and marks those
-    that `evidence` observes. `row` picks one case of a batch. `around` keeps only the nodes within
-    `depth` arcs of those named. The theme "auto" follows the viewer's, "light" or "dark".
+    Args:
+        thing: What to draw. The next three arguments and `around` go with a model.
+        result: A `Posterior`, an `Explanation` or a diagram's `Solution`, to show in the nodes.
+        evidence: That which gave the result, in any form. The nodes that it observes are marked.
+        row: The position of one case, where the thing, the result or the evidence is a batch.
+        around: Names of nodes. Only those within `depth` arcs of them are drawn.
+        notes: Whether to use the nodes' titles and positions, where they have any.
+        theme: "light", "dark", or "auto" to follow the viewer's.
+
+    Returns:
+        A `Picture`, which shows in a notebook and saves as SVG. It does not work under `jit`.
+
+    Raises:
+        ModelError: The thing cannot be drawn, or the result is of another model or other evidence.
+        TooExpensive: The graph is too large.
+
+    >>> tbn.draw(tbn.example("asia"), evidence={"xray": "yes"}).svg[:4]
+    '<svg'
     """
     if theme not in get_args(Theme):
         raise ModelError(f"{theme!r} is not a theme. The themes are {listing(get_args(Theme))}.")
     if not isinstance(depth, numbers.Integral) or depth < 0:
         raise ModelError(f"depth is a number of arcs, from 0 up; got {depth!r}.")
-    if not isinstance(result, ByTarget | None):
+    if not isinstance(result, ByTarget | Solution | None):
         raise ModelError(
-            f"The result must be a Posterior or an Explanation, not a {type(result).__name__}. "
-            "Write draw(model, posterior(model, evidence), evidence), or draw(model, evidence=...)."
+            f"The result must be a Posterior or an Explanation, or a diagram's Solution, not a "
+            f"{type(result).__name__}. Write draw(model, posterior(model, evidence), evidence), or "
+            "draw(model, evidence=...)."
         )
     if isinstance(thing, Model | LearnedGraph):
-        return Picture.of(model_part(thing, result, evidence, row, around, depth), theme)
+        return Picture.of(model_part(thing, result, evidence, row, around, depth, notes), theme)
     if not (result is None and evidence is None and around is None):
         raise ModelError(
             f"result, evidence and around go with a model, not with a {type(thing).__name__}."

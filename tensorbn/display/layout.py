@@ -25,6 +25,11 @@ _MOST_FOR_GRAPHVIZ = 1_200
 _CROWD = 16
 """More parts than this with the very same links share a plate."""
 _INCH = 72
+_CLEARANCE, _WIDEST = 22, 20_000
+"""Between parts that have positions, and across all of them."""
+_MOST_SCALE = 2.5
+"""For positions in pixels, so that a few crowded nodes do not blow up the picture."""
+_NODES = 'node [shape=box, fixedsize=true, label=""]'
 
 
 class Link(NamedTuple):
@@ -70,6 +75,35 @@ def graph(
         return down
     across = _placed(parts, routed, loose, "dot", f"{options}; nodesep=.14; rankdir=LR")
     return across if across.width < 0.8 * down.width else down
+
+
+def graph_at(
+    parts: Sequence[Part],
+    links: Sequence[Link],
+    positions: Sequence[tuple[float, float] | None],
+    *,
+    directed: bool,
+) -> Part:
+    """With each part's centre at its position, spread out as far as the parts need.
+
+    It is `graph` unless there are positions for all, and they differ.
+    """
+    known = [position for position in positions if position]
+    if len(set(known)) < len(parts) or not 1 < len(parts) <= _MOST_FOR_GRAPHVIZ:
+        return graph(parts, links, directed=directed)
+    centres, sizes = np.array(known), np.array([part[:2] for part in parts])
+    centres -= centres.min(0)
+    apart = np.abs(centres[:, None] - centres) + 1e-9
+    needed = ((sizes[:, None] + sizes) / 2 + _CLEARANCE) / apart
+    np.fill_diagonal(closest := needed.min(-1), 0)
+    # Most parts get room by one scale, which keeps the layout. Graphviz moves the others apart.
+    most = max(_MOST_SCALE, 2 * sizes.max() * math.sqrt(len(parts)) / centres.max())
+    scale = min(np.quantile(closest.max(1), 0.8).clip(1, most), _WIDEST / centres.max())
+    pins = [f'{i} [pos="{x:.1f},{-y:.1f}"]' for i, (x, y) in enumerate(centres * scale)]
+    splines = "true" if len(links) <= _SMALL else "line"
+    options = f'overlap=vpsc; sep="+6"; esep="+3"; splines={splines}'
+    routed, loose = links[:_MOST_ROUTED], list(links[_MOST_ROUTED:])
+    return _placed(parts, routed, loose, "nop", "; ".join([options, *pins]))
 
 
 def _plated(parts: Sequence[Part], links: Sequence[Link]) -> tuple[list[Part], list[Link]]:
@@ -177,7 +211,7 @@ def _in_columns(
 def _placed(
     parts: Sequence[Part], routed: Sequence[Link], loose: list[Link], engine: str, options: str
 ) -> Part:
-    lines = [options, 'node [shape=box, fixedsize=true, label=""]', "edge [arrowsize=.8]"]
+    lines = [_NODES, options, "edge [arrowsize=.8]"]
     lines += [
         f"{i} [width={part.width / _INCH:.3f}, height={part.height / _INCH:.3f}]"
         for i, part in enumerate(parts)

@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from tensorbn.display.cards import Card, card_part
-from tensorbn.display.layout import Link, check_size, graph
+from tensorbn.display.layout import Link, check_size, graph_at
+from tensorbn.display.outlook import outlook_fields
 from tensorbn.display.parts import Part, box, noted, tooltip
 from tensorbn.display.results import position, remarks, result_fields
 from tensorbn.errors import ModelError
@@ -19,8 +21,10 @@ from tensorbn.model.factor_graph import FactorGraph, Potential
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP, listing
 from tensorbn.model.model import Model
-from tensorbn.model.node import Family
+from tensorbn.model.node import Family, Node
+from tensorbn.model.notes import INTERVENED, NO_NOTES, Notes
 from tensorbn.model.structure import Structure
+from tensorbn.query.solve import Solution
 from tensorbn.query.targets import ByTarget
 
 _KINDS: dict[type, str] = {Decision: "decision", Utility: "utility"}
@@ -29,11 +33,12 @@ _SQUARE = 12
 
 def model_part(
     thing: Model | LearnedGraph,
-    result: ByTarget | None,
+    result: ByTarget | Solution | None,
     evidence: Any,
     row: int | None,
     around: str | Iterable[str] | None,
     depth: int,
+    use_notes: bool,
 ) -> Part:
     model = thing.network if isinstance(thing, LearnedGraph) else thing
     structure, directed = model.structure, not isinstance(model, FactorGraph)
@@ -41,14 +46,24 @@ def model_part(
     shown = _near(structure, around, depth if directed else 2 * depth)
     arcs = [(p, child) for child in shown for p in structure.parents[child] if p in shown]
     check_size(len(shown), len(arcs), 'Draw a part of it, with around="NAME".')
-    known, found = _evidence_fields(structure, evidence, row), _checked(structure, result, row)
-    parts = []
+    known = _evidence_fields(structure, evidence, row)
+    found: Mapping[str, dict[str, Any]]
+    if isinstance(result, Solution):
+        found, *said = outlook_fields(model, result, evidence, row)
+    else:
+        found, said = _checked(structure, result, row), remarks(result, row)
+    parts, positions = [], []
     for variable in shown:
         family = structure.families[variable]
         cut = not all(v in shown for v in nx.all_neighbors(structure.graph, variable))
         _check_agreement(family, known.get(variable, {}), found.get(family.name, {}))
         fields = found.get(family.name, {}) | known.get(variable, {})
-        parts.append(_node_part(family, cut=cut, **fields))
+        notes = structure.notes[variable] if structure.notes else NO_NOTES
+        notes = notes if use_notes else Notes(badge=notes.badge)
+        if notes.badge == INTERVENED:
+            fields = _setting(model.node(variable)) | fields
+        parts.append(_node_part(family, notes, cut=cut, **fields))
+        positions.append(None if notes.submodel else notes.position)  # Each has its own canvas.
     styles, legend = _learned_styles(thing) if isinstance(thing, LearnedGraph) else ({}, [])
     links = []
     for parent, child in arcs:
@@ -58,7 +73,7 @@ def model_part(
     if len(shown) < len(structure.names):
         legend.append(f"{len(shown):,} of {len(structure.names):,} nodes.")
         legend.append("A second edge marks more neighbours.")
-    return noted(graph(parts, links, directed=directed), legend + remarks(result, row))
+    return noted(graph_at(parts, links, positions, directed=directed), legend + said)
 
 
 def _near(structure: Structure, around: str | Iterable[str] | None, depth: int) -> dict[int, int]:
@@ -72,14 +87,22 @@ def _near(structure: Structure, around: str | Iterable[str] | None, depth: int) 
     return {variable: i for i, variable in enumerate(shown)}
 
 
-def _node_part(family: Family, **fields: Any) -> Part:
+def _setting(node: Node) -> dict[str, Any]:
+    """The fields of the `Card` of a node that is set from outside."""
+    values, fields = node.parameters, {"intervened": True}
+    if isinstance(values, np.ndarray) and values.ndim == 1 and np.count_nonzero(values) == 1:
+        return {**fields, "state": node.states[int(values.argmax())]}
+    return fields
+
+
+def _node_part(family: Family, notes: Notes, **fields: Any) -> Part:
     if family.kind is Potential:
         square = box(0, 0, _SQUARE, _SQUARE, "solid", 1)
         return Part(_SQUARE, _SQUARE, [tooltip(family.name), square])
     card = Card(family.name, _KINDS.get(family.kind, "chance"), states=family.states, **fields)
-    if issubclass(family.kind, Gate):
-        card = replace(card, badge=family.kind.__name__.removeprefix("Noisy").upper())
-    return card_part(card)
+    kind = family.kind.__name__.removeprefix("Noisy") if issubclass(family.kind, Gate) else ""
+    badge = (kind or notes.badge).upper()
+    return card_part(replace(card, badge=badge, title=notes.title, comment=notes.comment))
 
 
 def _checked(

@@ -14,6 +14,7 @@ _RULES = {
     ".card": ("fill:{};stroke:{}", "#ffffff #b4bfce", "#1b222d #4d5a6d"),
     ".chance": ("fill:{};stroke:{}", "#e9f1fc #7c9cc9", "#223550 #587db0"),
     ".observed": ("fill:{};stroke:{}", "#ffe8b8 #d18a12", "#57400f #e0a537"),
+    ".intervened": ("fill:{};stroke:{}", "#fde0dc #cf5545", "#5a2821 #e0796a"),
     ".decision": ("fill:{};stroke:{}", "#dcf3e4 #3f9a66", "#1b4430 #4fb07a"),
     ".utility": ("fill:{};stroke:{}", "#f3e4fa #a266c2", "#432a54 #b27fd0"),
     ".heading": ("fill:{}", "#eef2f7", "#283140"),

@@ -50,7 +50,7 @@ def test_convert_from_another_encoding(command):
 
 
 def test_help_has_examples_and_loads_nothing_heavy():
-    names = [command.callback.__name__ for command in app.registered_commands]
+    names = [command.callback.__name__.replace("_", "-") for command in app.registered_commands]
     script = f"""
 import sys
 from tensorbn.cli import app

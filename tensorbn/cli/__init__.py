@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperGroup
 
+from tensorbn.advice import in_a_command
 from tensorbn.cli import (
     convert,
     decide,
@@ -95,7 +96,7 @@ def _tensorbn(
 def run(arguments: list[str] | None = None) -> NoReturn:
     """Run a command, and exit with its code."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), in_a_command():
             warnings.showwarning = lambda message, *_, **__: note(with_options(str(message)))
             app(arguments, prog_name="tensorbn")
     except tuple(_EXIT_CODES) as error:

@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from tensorbn.advice import worded
 from tensorbn.display.cards import Card, card_part
 from tensorbn.display.layout import Link, check_size, graph_at
 from tensorbn.display.outlook import outlook_fields
@@ -45,7 +46,8 @@ def model_part(
     # In a factor graph, a variable's neighbours lie beyond a potential.
     shown = _near(structure, around, depth if directed else 2 * depth)
     arcs = [(p, child) for child in shown for p in structure.parents[child] if p in shown]
-    check_size(len(shown), len(arcs), 'Draw a part of it, with around="NAME".')
+    part = worded('around="NAME"', "--around NAME")
+    check_size(len(shown), len(arcs), f"Draw a part of it, with {part}.")
     known = _evidence_fields(structure, evidence, row)
     found: Mapping[str, dict[str, Any]]
     if isinstance(result, Solution):

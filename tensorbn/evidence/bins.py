@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError, ModelError, UnknownVariable
 from tensorbn.evidence.cuts import METHODS, cut_points
 from tensorbn.evidence.measurements import numbers_of
@@ -58,7 +59,7 @@ def states_by_column(
     if unasked:
         warnings.warn(
             f"Put {counted(len(unasked), 'column')} of measurements in bins: {listing(unasked)}. "
-            "To choose the bins, or to keep labels, pass bins=.",
+            f"To choose the bins, or to keep labels, pass {option('bins')}.",
             stacklevel=4,
         )
     return states
@@ -83,8 +84,8 @@ def rules_of(
     for name in map(str, bins):
         if name not in names:
             raise UnknownVariable(
-                f'bins= names "{name}", which is not a column.{suggestion(name, names)} '
-                f"The columns are {listing(names)}."
+                f'{option("bins")} names "{name}", which is not a column.'
+                f"{suggestion(name, names)} The columns are {listing(names)}."
             )
     return Rule(), {str(name): _rule(own) for name, own in bins.items()}
 
@@ -106,10 +107,12 @@ def _rule(given: Any) -> Rule | Intervals | None:
                 return Rule(method, int(count))
         case Iterable() if not isinstance(given, str) and str not in map(type, given):
             return Intervals(given)
+    others = worded(
+        '("uniform", 5), False for labels, or a dict of these by column', "uniform:5, or none"
+    )
     raise ModelError(
-        f"bins= takes a count from 1 to {MOST_STATES:,}, a list of edges, a method "
-        f'({listing(METHODS)}), a pair such as ("uniform", 5), False for labels, or a dict of '
-        f"these by column; got {given!r}."
+        f"{option('bins')} takes a count from 1 to {MOST_STATES:,}, a list of edges, a method "
+        f"({listing(METHODS)}), a pair such as {others}; got {given!r}."
     )
 
 

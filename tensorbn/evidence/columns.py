@@ -7,6 +7,7 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from tensorbn.advice import worded
 from tensorbn.errors import EvidenceError
 from tensorbn.model.labels import GAP, GAPS, Labels, fold, grouped, listing, suggestion
 from tensorbn.model.structure import Structure
@@ -113,7 +114,8 @@ def _check_unrelated(
                 continue
         raise EvidenceError(
             f'Column "{headers[position]}" is not a variable. Did you mean "{name}"? '
-            "Correct it, or if it is unrelated, leave it out with ignore= in encode or read_rows."
+            "Correct it, or if it is unrelated, leave it out with "
+            f"{worded('ignore= in encode or read_rows', '--ignore')}."
         )
 
 

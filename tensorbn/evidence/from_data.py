@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
 from tensorbn.evidence.bins import states_by_column
 from tensorbn.evidence.frames import table_cases
@@ -105,7 +106,7 @@ def _variables(frame: pd.DataFrame, hidden: Any, bins: Any) -> dict[str, tuple[s
     if empty := [name for name in states if not states[name]]:
         raise EvidenceError(
             f"There is no value under {listing(empty)} to take states from. "
-            "Drop such a column, or give its states in hidden=."
+            f"Drop such a column, or give its states in {option('hidden')}."
         )
     return states
 
@@ -122,7 +123,7 @@ def _parents(arcs: Any, names: Sequence[str]) -> dict[str, list[str]]:
             if end not in parents:
                 raise ModelError(
                     f'The arc {parent} -> {child} names "{end}", which is neither a column nor '
-                    f"in hidden=.{suggestion(end, names)}"
+                    f"in {option('hidden')}.{suggestion(end, names)}"
                 )
         if parent not in parents[child]:
             parents[child].append(parent)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.evidence import Likelihood
 from tensorbn.evidence.lost_states import NOT_FROM_PANDAS
@@ -60,8 +61,8 @@ def states_of(name: str, cells: Any) -> tuple[str, ...]:
     if len(distinct) > MOST_STATES:
         raise EvidenceError(
             f'Column "{name}" has {len(distinct):,} distinct values, and the limit is '
-            f"{MOST_STATES:,}. Drop it if it is an id, or name it in bins= if it holds "
-            "measurements."
+            f"{MOST_STATES:,}. {worded('Drop it', 'Leave it out with --ignore')} if it is an id, "
+            f"or name it in {option('bins')} if it holds measurements."
         )
     labels = _labels(list(distinct))
     return recognized(labels if declared else tuple(sorted(labels, key=_rank)))
@@ -75,9 +76,9 @@ def _distinct(name: str, cells: Any) -> Any:
     for cell in cells.to_numpy():
         if isinstance(cell, Sequence | Mapping) and not isinstance(cell, str):
             raise EvidenceError(f'Column "{name}" holds {cell!r}, which is not a label.')
-        for option in cell if isinstance(cell, Set) else [cell]:
-            if not (isinstance(option, Likelihood) or is_missing(option)):
-                found[type(option), str(option)] = option
+        for choice in cell if isinstance(cell, Set) else [cell]:
+            if not (isinstance(choice, Likelihood) or is_missing(choice)):
+                found[type(choice), str(choice)] = choice
     return found.values()
 
 

@@ -32,6 +32,8 @@ def ends_absent(states: Sequence[str]) -> bool:
 
 def code_of(label: object, states: tuple[str, ...], where: str) -> int:
     """Return the position of a label among the states. `where` begins the error."""
+    if isinstance(label, str) and label in states:
+        return states.index(label)
     try:
         if (code := Labels(states).code(label)) == GAP:
             raise EvidenceError(f"a label is missing. The states are {listing(states)}.")

@@ -199,7 +199,7 @@ class Node(Drawable):
             return repr(self)
         keys, labels, rows = self._printed_rows()
         given = f" given {', '.join(self.parents)}" if self.parents else ""
-        title = f" ({self.title})" if self.title else ""
+        title = f" ({self.title.encode(errors='replace').decode()})" if self.title else ""
         table = table_text(keys, labels, self.states or ["value"], np.asarray(rows))
         return f"{type(self).__name__} {self.name}{title}{given}\n{table}"
 

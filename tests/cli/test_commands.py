@@ -90,3 +90,12 @@ def test_the_library_still_gives_the_advice_that_becomes_options():
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
     said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
     assert [advice for advice in AS_OPTIONS if advice not in said] == []
+
+
+def test_errors_name_options_and_leave_the_users_words_alone(command):
+    Path("odd.csv").write_text("A,B\nallow more memory,<7.5\n")
+    assert '"allow more memory" is not a state' in command("infer base.bif odd.csv", 1).err
+    Path("odd.csv").write_text("smoke,xrya\nyes,yes\n")
+    assert command("infer asia odd.csv", 1).err.endswith("with --ignore.\n")
+    with pytest.raises(tbn.EvidenceError, match="with ignore= in encode"):
+        tbn.read_rows("odd.csv", tbn.example("asia"))

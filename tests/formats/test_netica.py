@@ -46,6 +46,8 @@ def test_findings_follow_edits_and_files(tmp_path):
         ("numstates = 3", "discrete = FALSE", "continuous"),
         ("numstates = 3", "kind = DISCONNECTED", "DISCONNECTED"),
         ("node Luck", "node Luck (Base)", "inheritance"),
+        ("node Joy", "nod Joy", 'expected "node NAME", not "nod Joy"'),
+        ("node Luck", "stray node Luck", 'expected "node NAME"'),
         ("(  )", "(Note)", 'the constant "Note"'),
         ("(#0, 20)", "(no, yse)", 'Did you mean "yes"'),
         ("(0.2, 0.8)", "(0.2)", "expected 8 numbers"),

@@ -66,3 +66,9 @@ def test_a_negated_second_label_needs_active(states):
     cause = tbn.Table("A", states.split(), [0.1, 0.9])
     with pytest.raises(tbn.ModelError, match="active="):
         tbn.Network([cause, tbn.NoisyOr("E", S, {"A": 0.8})])
+
+
+def test_an_and_is_the_noisy_one_with_certain_causes():
+    for active in ({}, {"G": "ok", "A": "ok"}):
+        noisy = tbn.NoisyAnd("G", S, {"A": 1, "B": 1}, active=active)
+        assert tbn.And("G", S, ["A", "B"], active=active) == noisy

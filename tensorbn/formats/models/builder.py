@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from tensorbn.advice import worded
 from tensorbn.errors import FormatError, ModelError
 from tensorbn.formats import limits
 from tensorbn.formats.files import bad_file, shown
@@ -25,6 +26,11 @@ Place: TypeAlias = Any
 AnyModel = TypeVar("AnyModel", bound=Model)
 
 _UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+def naming_encoding(name: str) -> str:
+    """Return the way to read a model file in this encoding, for a message."""
+    return worded(f'read(path, encoding="{name}")', f"tensorbn convert OLD NEW --encoding {name}")
 
 
 def to_numbers(words: Sequence[str]) -> np.ndarray | None:
@@ -99,7 +105,7 @@ class Builder:
                 raise self.error(
                     place,
                     f'"{shown(label)}" is not UTF-8. Save the file as UTF-8, '
-                    'or name its encoding, as in read(path, encoding="cp1252").',
+                    f"or name its encoding, as in {naming_encoding('cp1252')}.",
                 )
         self._declared[name] = place
 

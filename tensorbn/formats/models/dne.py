@@ -20,6 +20,8 @@ from tensorbn.model.notes import Notes
 
 _FIELD = re.compile(r"(\w++)\s*+=([^=]*+)")
 _NODE = re.compile(r'(?:node|param)\s++([^\s"()]++)')
+_OTHER_BLOCK = re.compile(r"(?!(?:node|param|define)\b)\w++\s*+=?\s*+\S*+")
+_OF_A_NODE = re.compile(r"(?:states|parents|probs|functable)\b")
 _IMPOSSIBLE = "@imposs"
 """Stands for the numbers of parents' states that cannot occur together."""
 _TOPICS = {"numcases": "experience", "equation": "expressions", "levels": "levels"}
@@ -41,9 +43,9 @@ def read_dne(contents: bytes, name: str, encoding: str | None) -> Model:
             else:
                 node.declare()
                 nodes[node.name] = node
-        elif block.head.split()[:1] in (["node"], ["param"], ["define"]):
-            fault = f'"{source.shown(block.head)}": expected "node NAME". Classes of nodes, and '
-            raise source.error(block.start, f"{fault}inheritance, cannot be read.")
+        elif not _OTHER_BLOCK.fullmatch(block.head) or _defines_a_node(block):
+            fault = f'expected "node NAME", not "{source.shown(block.head)}". Classes of nodes, '
+            raise source.error(block.start, f"{fault}and inheritance, cannot be read.")
     for node in nodes.values():
         if constant := next((own for own in node.words("parents") if own in constants), None):
             raise node.error(f'has the constant "{constant}" as a parent, which cannot be read.')
@@ -52,6 +54,12 @@ def read_dne(contents: bytes, name: str, encoding: str | None) -> Model:
     extras = extras_of("dne", canvas=constants, properties=net.user_fields())
     builder.home = Notes(title, net.text("comment"), extras=extras)
     return builder.model()
+
+
+def _defines_a_node(block: Block) -> bool:
+    """Return whether skipping this block would lose a node. Users' own fields may have any name."""
+    is_users = block.head.split()[:1] == ["user"]
+    return not is_users and any(_OF_A_NODE.match(text) for text, _ in block.statements)
 
 
 class _Fields:

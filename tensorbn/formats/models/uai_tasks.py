@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tensorbn.advice import worded
 from tensorbn.errors import FormatError
 from tensorbn.evidence.evidence import Evidence
 from tensorbn.formats import limits
@@ -41,7 +42,8 @@ def read_evid(path: PathLike, model: Model, *, counted: bool | None = None) -> E
             name,
             None,
             f"it could be one case, or a count and then {len(readings[1]):,} cases. "
-            "Say which, with counted=False or counted=True.",
+            "Say which, with "
+            f"{worded('counted=False or counted=True', '--no-counted or --counted')}.",
         )
     return _evidence(model, readings[0])
 

@@ -1,14 +1,15 @@
 """Writing a model's notes into XDSL, fitted to the nodes, states and arcs that it has now."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
 from tensorbn.formats.models.builder import position_of
 from tensorbn.formats.models.writing import leave_out
 from tensorbn.formats.models.xdsl_ids import ids_for
 from tensorbn.formats.models.xdsl_notes import APP, LOOK, SIZE, UNTITLED, slot
-from tensorbn.formats.models.xml_tree import attributes_text, fragment, markup, text_of
+from tensorbn.formats.models.xml_tree import attributes_text, fragment, markup, tagged, text_of
 from tensorbn.model.model import Model
 from tensorbn.model.node import Node
 from tensorbn.model.notes import Notes
@@ -82,28 +83,34 @@ def genie(model: Model, names: Names, nodes: Sequence[Node]) -> Iterator[str]:
     attributes = {"version": "1.0", "app": APP, "name": home.title or UNTITLED}
     yield f"    <genie{attributes_text({**topic(home, 'genie'), **attributes})}>\n"
     if home.comment:
-        (comment := Element("comment")).text = home.comment
-        yield f"      {markup(comment)}\n"
+        yield f"      {tagged('comment', home.comment)}\n"
     for node in nodes:
         icon = _icon(node, names, node.position or next(slots))
         if node.notes.submodel in submodels:
-            submodels[node.notes.submodel].append(icon)
+            submodels[node.notes.submodel].extend(fragment(icon))
         else:
-            yield f"      {markup(icon)}\n"
+            yield f"      {icon}\n"
     yield from (f"      {markup(own)}\n" for own in canvas)
     yield "    </genie>\n"
 
 
-def _icon(node: Node, names: Names, centre: tuple[float, float]) -> Element:
-    appearance, icon = topic(node.notes, "appearance"), Element("node", id=names.ids[node.name])
-    look, states = fragment(appearance.get("markup", LOOK)), names.states[node.name].values()
-    wide, high = position_of(appearance.get("size", "")) or SIZE
+def _icon(node: Node, names: Names, centre: tuple[float, float]) -> str:
+    appearance, states = topic(node.notes, "appearance"), {None, *names.states[node.name].values()}
+    style, others = _look(appearance.get("markup", LOOK))
+    wide, high = (position_of(appearance["size"]) if "size" in appearance else None) or SIZE
     left, top = round(centre[0] - wide / 2), round(centre[1] - high / 2)
-    SubElement(icon, "name").text = node.title or node.name
-    icon.extend([own for own in look if own.tag in _STYLE])
-    SubElement(icon, "position").text = f"{left} {top} {round(left + wide)} {round(top + high)}"
-    if node.comment:
-        SubElement(icon, "comment").text = node.comment
-    rest = (own for own in look if own.tag not in _STYLE)
-    icon.extend([own for own in rest if own.tag != "state" or own.get("id") in states])
-    return icon
+    return (
+        f'<node id="{names.ids[node.name]}">{tagged("name", node.title or node.name)}{style}'
+        f"<position>{left} {top} {round(left + wide)} {round(top + high)}</position>"
+        f"{tagged('comment', node.comment) if node.comment else ''}"
+        f"{''.join(text for state, text in others if state in states)}</node>"
+    )
+
+
+@lru_cache(256)
+def _look(text: str) -> tuple[str, list[tuple[str | None, str]]]:
+    """Return what precedes an icon's position, and each other element with the state it is for."""
+    elements = fragment(text)
+    style = "".join(markup(own) for own in elements if own.tag in _STYLE)
+    others = (own for own in elements if own.tag not in _STYLE)
+    return style, [(own.get("id") if own.tag == "state" else None, markup(own)) for own in others]

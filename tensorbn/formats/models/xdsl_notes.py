@@ -6,7 +6,7 @@ What no other format understands is kept as markup, in the extras of the notes.
 from collections.abc import Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
-from tensorbn.formats.models.builder import extras_of, to_numbers
+from tensorbn.formats.models.builder import extras_of
 from tensorbn.formats.models.xdsl_ids import is_foreign_id
 from tensorbn.formats.models.xml_tree import markup, text_of
 from tensorbn.model.intervals import edge_text
@@ -21,6 +21,7 @@ LOOK = (
 SIZE = (100, 40)
 """What tensorbn writes where the notes say nothing, and therefore does not read as notes."""
 
+_NOTES = ("name", "position", "comment")
 _DEFINITION = {
     *("state", "intervals", "parents", "probabilities", "resultingstates"),
     *("strengths", "parameters", "utilities"),
@@ -47,6 +48,17 @@ class NotesReader:
             _box(icon)[0] == slot(at) for at, (icon, _) in enumerate(self._icons.values())
         )
         self.home = self._home()
+        self._is_named = self.home.extras.get("xdsl", {}).keys() & {"sections", "canvas", "mau"}
+        """Whether other parts of the file may refer to a node by its id."""
+        self._styles: dict[tuple[object, ...], str] = {}
+
+    def _markup(self, element: Element) -> str:
+        """Most icons have the same colours and fonts."""
+        if len(element):
+            return markup(element)
+        if (key := (element.tag, element.text, *element.items())) not in self._styles:
+            self._styles[key] = markup(element)
+        return self._styles[key]
 
     def _icons_in(self, canvas: Element, name: str) -> Iterator[tuple[str, tuple[Element, str]]]:
         for child in canvas:
@@ -93,14 +105,11 @@ class NotesReader:
             if len(state.attrib) > 1 or len(state) or not name or is_foreign_id(name):
                 states[label] = markup(state)
         position, size = _box(icon)
-        look = "".join(
-            markup(own) for own in icon if own.tag not in ("name", "position", "comment")
-        )
+        look = "".join([self._markup(own) for own in icon if own.tag not in _NOTES])
         others = (own for own in element if own.tag not in _DEFINITION)
-        is_named = self.home.extras.get("xdsl", {}).keys() & {"sections", "canvas", "mau"}
         extras = extras_of(
             "xdsl",
-            id={"node": id_ if is_named or is_foreign_id(id_) else ""},
+            id={"node": id_ if self._is_named or is_foreign_id(id_) else ""},
             roles={key: text for key, text in element.items() if key not in ("id", "dynamic")},
             states=states,
             properties={"markup": "".join(markup(own, is_own_property) for own in others)},
@@ -128,8 +137,10 @@ def _text(parent: Element, tag: str) -> str:
 
 def _box(icon: Element) -> tuple[tuple[float, float] | None, tuple[float, float]]:
     """Return an icon's centre and its size."""
-    corners = to_numbers(_text(icon, "position").split())
-    if corners is None or len(corners) != 4 or not (abs(corners) < 1e9).all():
+    try:
+        left, top, right, bottom = map(float, icon.findtext("position", "").split())
+    except ValueError:
         return None, SIZE
-    left, top, right, bottom = corners.tolist()
+    if not abs(left) + abs(top) + abs(right) + abs(bottom) < 1e9:
+        return None, SIZE
     return ((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top)

@@ -115,7 +115,9 @@ def _has_blank_ids(node: Node) -> bool:
 
 
 def _state(node: Node, label: str, id_: str) -> str:
-    kept = fragment(topic(node.notes, "states").get(label, ""))
+    if not (text := topic(node.notes, "states").get(label, "")) and not node.notes.state_titles:
+        return f'<state id="{id_}" />'
+    kept = fragment(text)
     state = kept[0] if len(kept) else Element("state")
     state.set("id", id_)
     if title := node.notes.state_titles.get(label):

@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 from tensorbn.errors import FormatError
 from tensorbn.formats import limits
 from tensorbn.formats.files import bad_file
+from tensorbn.formats.models.builder import naming_encoding
 from tensorbn.formats.models.writing import Unfit, leave_out
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -50,8 +51,8 @@ class Document:
         except (LookupError, ValueError) as error:
             if isinstance(error, FormatError):
                 raise
-            fault = f'its encoding cannot be read ({error}). Name it, as in encoding="gbk".'
-            raise bad_file(name, None, fault) from None
+            fault = f"its encoding cannot be read ({error}). Name it, as in "
+            raise bad_file(name, None, f"{fault}{naming_encoding('gbk')}.") from None
         self._simplify_tags()
         if self.root.tag not in map(str.lower, roots):
             wanted = " or ".join(f"<{root}>" for root in roots)

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.bins import are_measurements, is_id
 from tensorbn.evidence.measurements import spelled_numbers
@@ -113,7 +114,8 @@ class Column:
         if (row := _first_text(column, numbers)) is not None:
             raise EvidenceError(
                 f'{self._file.place(lines[row], self.name)}: "{column[row]}" is not a number, as '
-                "the cells above it are. Correct it, or leave the column out with ignore=."
+                "the cells above it are. Correct it, or leave the column out with "
+                f"{option('ignore')}."
             )
         self._numbers = [*(self._numbers or ()), numbers]
         self._count(~np.isnan(numbers))
@@ -171,8 +173,9 @@ class Column:
             if others and refuse:
                 raise EvidenceError(
                     f'Column "{self.name}" has both "{cells[first]}" and "{cells[others[0]]}". '
-                    "If they are one state, pass --no-match-case (in Python, match_case=False)"
-                    ", and otherwise --match-case (match_case=True)."
+                    "If they are one state, pass "
+                    f"{worded('match_case=False', '--no-match-case')}, and otherwise "
+                    f"{worded('match_case=True', '--match-case')}."
                 )
             for other in others:
                 cells[other] = cells[first]

@@ -8,6 +8,7 @@ from itertools import islice
 
 import pyarrow as pa
 
+from tensorbn.advice import option, worded
 from tensorbn.formats.files import bad_file
 from tensorbn.formats.rows.csv_header import HEAD_LINES, find_header
 from tensorbn.formats.rows.csv_parser import closes_its_quotes, line_ends, parse, records_of
@@ -102,7 +103,7 @@ class CsvRows:
                     line + start,
                     f"the header has {width} cells, but this row has {cells}. Keep the separators "
                     f"of empty cells, and quote cells that hold {self.separator!r}. If that is not "
-                    "the separator, name it with separator=.",
+                    f"the separator, name it with {option('separator')}.",
                 )
         return kept, numbers, len(lines)
 
@@ -114,5 +115,5 @@ class CsvRows:
                 self._name,
                 line + text.count("\n", 0, error.start),
                 f"this is not {self._text.encoding.upper()} text. Save the file as UTF-8, or name "
-                'its encoding: --encoding cp1252, or in Python encoding="cp1252".',
+                "its encoding, as in " + worded('encoding="cp1252".', "--encoding cp1252."),
             ) from None

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ImpossibleEvidence
 from tensorbn.evidence.block import Block, Cases
 from tensorbn.evidence.encode import cases_of, to_evidence
@@ -101,8 +102,8 @@ class Sample:
         return ImpossibleEvidence(
             f"The starting network gives probability zero to "
             f"{which if named else 'rows of another process'}, and zeros stay zero. Correct the "
-            "rows, start from tables that allow them, or set prior=, which lifts the zeros of all "
-            "nodes but functions of their parents."
+            f"rows, start from tables that allow them, or set {option('prior')}, which lifts the "
+            "zeros of all nodes but functions of their parents."
         )
 
 

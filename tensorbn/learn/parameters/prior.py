@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorbn.advice import option
 from tensorbn.errors import ModelError
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.gates.noisy import NoisyOr
@@ -24,7 +25,7 @@ def prior_cells(network: Network, prior: Any) -> np.ndarray:
     offsets = cells_of(network.structure).offsets
     cells = np.zeros(offsets[-1])
     if not isinstance(prior, Mapping):
-        cells[:] = _counts(prior, (), "prior=")
+        cells[:] = _counts(prior, (), option("prior"))
     for name, given in prior.items() if isinstance(prior, Mapping) else ():
         node = network.node(variable := network.structure.variable(name))
         if has_labels(given):
@@ -39,7 +40,7 @@ def confidence_cells(network: Network, confidence: Any) -> np.ndarray:
     layout = cells_of(network.structure)
     rows = np.zeros(layout.offsets[-1])
     if not isinstance(confidence, Mapping):
-        rows[:] = _counts(confidence, (), "confidence=")
+        rows[:] = _counts(confidence, (), option("confidence"))
     for name, given in confidence.items() if isinstance(confidence, Mapping) else ():
         node = network.node(variable := network.structure.variable(name))
         if has_labels(given):

@@ -6,6 +6,7 @@ from typing import Any
 
 import optax
 
+from tensorbn.advice import option
 from tensorbn.errors import ModelError
 
 
@@ -37,4 +38,4 @@ def check_settings(
         if not isinstance(value, numbers.Integral) or int(value) < least:
             raise ModelError(f"{name}= takes a whole number, at least {least}, not {value!r}.")
     if not (isinstance(tol, numbers.Real) and 0 <= float(tol) < math.inf):
-        raise ModelError(f"tol= takes a number, at least 0, not {tol!r}.")
+        raise ModelError(f"{option('tol')} takes a number, at least 0, not {tol!r}.")

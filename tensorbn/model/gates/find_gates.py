@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from tensorbn.advice import option
 from tensorbn.arrays import is_traced
 from tensorbn.errors import ModelError
 from tensorbn.model.directed import as_network
@@ -42,7 +43,7 @@ def find_gates(
     structure = structure_of(model)
     if not isinstance(tolerance, numbers.Real) or not 0 <= tolerance < 1:
         raise ModelError(
-            f"tolerance= takes a difference between probabilities, from 0 to below 1, "
+            f"{option('tolerance')} takes a difference between probabilities, from 0 to below 1, "
             f"not {tolerance!r}."
         )
     if is_traced(model):

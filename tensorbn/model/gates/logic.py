@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorbn.errors import ModelError
 from tensorbn.model.gates.gate import Gate
-from tensorbn.model.gates.noisy import Active, NoisyAnd, NoisyOr
+from tensorbn.model.gates.noisy import Active, NoisyAnd, NoisyOr, Polarity
 from tensorbn.model.node import Family, Node, as_labels, assemble
 from tensorbn.model.notes import Notes
 from tensorbn.model.parameters import frozen
@@ -60,8 +60,12 @@ class And(NoisyAnd):
     def __init__(
         self, name: str, states: Sequence[object], inputs: Iterable[str], *, active: Active = None
     ) -> None:
-        super().__init__(name, states, _certain(name, inputs), active=active)
-        Node.__init__(self, self.family._replace(kind=NoisyAnd), self.parameters, axes=self.axes)
+        either = Or(name, states, inputs, active=active)  # It reads the labels.
+        # Each input passes its own state on, and the leak prevents nothing.
+        rows = np.eye(2)[[*(0, 1) * len(either.parents), 1], :: either.direction]
+        layout = either.layout._replace(detail=Polarity(either.layout.detail.flipped))
+        family = either.family._replace(kind=NoisyAnd, shape=rows.shape, options=layout)
+        Node.__init__(self, family, frozen(np.ascontiguousarray(rows)), axes=either.axes)
 
 
 class AtLeast(Table):

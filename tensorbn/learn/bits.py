@@ -86,9 +86,8 @@ class RowSets:
         for start in range(0, len(others), _CROSS_SETS):
             part = slice(start, start + _CROSS_SETS)
             count = len(others[part])
-            padded = np.empty((_CROSS_SETS, others.shape[1]), np.uint64)
-            padded[:count] = others[part]
-            found = _cross(self._on_device, chosen, padded.view(np.uint32), np.int32(count))
+            self._others[:count] = others[part]
+            found = _cross(self._on_device, chosen, self._others.view(np.uint32), np.int32(count))
             counts[part] = np.asarray(found)[:count, :wanted]
         return counts
 
@@ -110,6 +109,14 @@ class RowSets:
             padded[:, :count] = chosen[:, part]
             counts[part] = np.asarray(_common(self._on_device, padded, np.int32(count)))[:count]
         return counts
+
+    @cached_property
+    def _others(self) -> np.ndarray:
+        """Room for one call's sets. It begins on a cache line, so that a CPU reads it in place."""
+        size = _CROSS_SETS * self.words.shape[1]
+        room = np.zeros(size + 8, np.uint64)
+        start = -room.ctypes.data % 64 // room.itemsize
+        return room[start : start + size].reshape(_CROSS_SETS, -1)
 
     @cached_property
     def _on_device(self) -> Array:

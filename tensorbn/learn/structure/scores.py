@@ -28,7 +28,7 @@ MOST_FAMILY_ENTRIES = 2**20
 """No learner chooses a parent that makes a table larger than this."""
 _WIDE, _SHORTLIST = 128, 32
 """Among more variables than the first, most steps try only the second many for each child."""
-_KEPT_GAINS = 2**24
+_KEPT_GAINS = 2**23
 """Numbers in the cache of gains, which is emptied when it is full."""
 
 
@@ -60,6 +60,7 @@ class Scorer:
         self._sizes: list[int] = counter.sizes.tolist()
         self._scores: list[dict[int, float]] = [{} for _ in self._sizes]
         self._gains: dict[tuple[int, int, bool], np.ndarray] = {}
+        self._sums: dict[int, np.ndarray] = {}
         self._shortlists: dict[int, np.ndarray] = {}
         self.is_wide = self.variables > _WIDE
         self._candidates = (
@@ -78,8 +79,9 @@ class Scorer:
         """Return the score of a variable with these parents."""
         if (score := self._scores[child].get(parents)) is None:
             counts = self.counter.table([child, *members(parents)])
-            counts = counts.reshape(len(counts), -1, 1)
-            score = self._fit(counts, counts.shape[1]).item() - self._price(child, counts.shape[1])
+            totals = (counts := counts.reshape(len(counts), -1)).sum(0)
+            fit = self._terms(counts, counts.size).sum() - self._terms(totals, totals.size).sum()
+            score = float(fit) - self._price(child, totals.size)
             self._scores[child][parents] = score
         return score
 
@@ -94,6 +96,7 @@ class Scorer:
         if (gains := self._gains.get(key)) is None:
             if len(self._gains) * self.variables > _KEPT_GAINS:
                 self._gains.clear()
+                self._sums.clear()
             candidates = self._shortlist(child) if key[2] else self._candidates[child]
             gains = self._gains[key] = self._additions(child, parents, candidates)
         return gains
@@ -111,32 +114,41 @@ class Scorer:
 
     def _additions(self, child: int, parents: int, candidates: np.ndarray) -> np.ndarray:
         given, sizes = members(parents), self.counter.sizes
-        scores = np.full(self.variables, -np.inf)
         if len(given) >= self.constraints.max_parents:
-            return scores
+            return np.full(self.variables, -np.inf)
         own, states = self.family(child, parents), math.prod(self._sizes[v] for v in given)
         wanted = candidates & (sizes <= MOST_FAMILY_ENTRIES // states // sizes[child])
         wanted[given] = False
         price = self._price(child, states)
         if self._penalty is not None:
             wanted &= price * (sizes - 1) < np.minimum(self._entropies, -own - price)
-        for variables, counts in self.counter.extensions([child, *given], wanted):
-            widths = sizes[variables]
-            fits = self._fit(counts, states * widths.repeat(widths) if self._penalty is None else 0)
-            scores[variables] = np.add.reduceat(fits, widths.cumsum() - widths)
-        return np.where(wanted, scores - price * sizes - own, -np.inf)
+        whole, rest = self._sums_of(parents | 1 << child), self._sums_of(parents)
+        if (unknown := wanted & np.isnan(whole - rest)).any():
+            for variables, counts in self.counter.extensions([child, *given], unknown):
+                widths = sizes[variables]
+                starts, cells = widths.cumsum() - widths, states * widths.repeat(widths)
+                terms = self._terms(counts, cells * len(counts)).sum((0, 1))
+                whole[variables] = np.add.reduceat(terms, starts)
+                rest[variables] = np.add.reduceat(self._terms(counts.sum(0), cells).sum(0), starts)
+        return np.where(wanted, whole - rest - price * sizes - own, -np.inf)
+
+    def _sums_of(self, variables: int) -> np.ndarray:
+        """By variable, the sum of the `_terms` of its table with these variables, or NaN.
+
+        Every score is a difference of two such sums, whichever of the variables is the child. So a
+        family whose arcs are turned need not be counted again.
+        """
+        if (sums := self._sums.get(variables)) is None:
+            sums = self._sums[variables] = np.full(self.variables, np.nan)
+        return sums
 
     def _price(self, child: int, parent_states: int) -> float:
         return (self._penalty or 0.0) * parent_states * (self._sizes[child] - 1)
 
-    def _fit(self, counts: np.ndarray, parent_states: Any) -> np.ndarray:
-        """The score without its price, summed over the first two axes: child, parents."""
+    def _terms(self, counts: np.ndarray, cells: Any) -> np.ndarray:
+        """Each count's part in the score, in a table of this many cells."""
         if self.share != 1:
             counts = counts * self.share
-        totals = counts.sum(0)
         if self._penalty is not None:
-            return x_log_x(counts).sum((0, 1)) - x_log_x(totals).sum(0)
-        prior = 1 / parent_states
-        each = prior / len(counts)
-        cells = (gammaln(counts + each) - gammaln(each)).sum((0, 1))
-        return cells - (gammaln(totals + prior) - gammaln(prior)).sum(0)
+            return x_log_x(counts)
+        return gammaln(counts + 1 / cells) - gammaln(1 / cells)

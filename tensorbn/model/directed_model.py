@@ -10,6 +10,7 @@ from tensorbn.errors import ModelError
 from tensorbn.model import editing
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
+from tensorbn.model.notes import COUNTER
 from tensorbn.model.table import Table
 
 
@@ -67,6 +68,10 @@ class DirectedModel(Model):
         ('asia', 'tub', 'smoke', 'lung', 'bronc')
         """
         gone = {self.names[v] for some in names for v in self.structure.variables(some)}
+        counters = {
+            p for name in gone for p in self[name].parents if self[p].notes.badge == COUNTER
+        }
+        gone |= counters - {parent for parent, child in self.arcs if child not in gone}
         cut = self._without_arcs([(p, c) for p, c in self.arcs if p in gone and c not in gone])
         return type(self)(node for node in cut.nodes if node.name not in gone)
 

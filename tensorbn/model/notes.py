@@ -10,6 +10,8 @@ from tensorbn.errors import ModelError
 
 INTERVENED = "do"
 """The badge of a node that is set from outside."""
+COUNTER = "count"
+"""The badge of a node that only counts the inputs of a vote."""
 
 
 @dataclass(frozen=True)

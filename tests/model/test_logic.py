@@ -37,10 +37,12 @@ def test_a_wide_vote_is_small_and_keeps_its_digits(k, p):
     vote = pickle.loads(pickle.dumps(tbn.AtLeast("G", S, [node.name for node in nodes], k)))
     net = tbn.Network(nodes).replace(vote).replace(vote)
     assert net.parameters.size < 4000
+    assert net.remove("G") == tbn.Network(nodes)
     assert tbn.posterior(net, targets="G")["G"][1] == pytest.approx(binom.sf(k - 1, 300, p), 1e-9)
 
 
 @pytest.mark.parametrize("kind", ["json", "xdsl", "bif"])
+@pytest.mark.filterwarnings("ignore:.*forms of gates")
 def test_files_hold_them(tmp_path, kind):
     gates = [tbn.And("A", S, ["P0", "P1"]), tbn.Or("O", S, ["A", "P2"])]
     net = tbn.Network([*parts([0.1, 0.2, 0.3]), *gates, tbn.AtLeast("V", S, ["P0", "A", "O"], 2)])

@@ -13,7 +13,7 @@ from tensorbn.errors import ModelError
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.gates.noisy import Active, NoisyAnd, NoisyOr, Polarity
 from tensorbn.model.node import Family, Node, as_labels, assemble
-from tensorbn.model.notes import Notes
+from tensorbn.model.notes import COUNTER, Notes
 from tensorbn.model.parameters import frozen
 from tensorbn.model.table import Table
 
@@ -146,6 +146,5 @@ def _counter(either: Or, k: int) -> tuple[Node, np.ndarray]:
     rows = np.eye(2, most + 1)[:: 1 if counts_active else -1]
     capped_sum = np.minimum(np.add.outer(counts, counts), most)
     gate = Gate(f"{either.name} (count)", states, dict.fromkeys(either.parents, rows), capped_sum)
-    return assemble(gate.family, gate.parameters, axes=either.axes), (
-        counts == most
-    ) == counts_active
+    counter = assemble(gate.family, gate.parameters, axes=either.axes, notes=Notes(badge=COUNTER))
+    return counter, (counts == most) == counts_active

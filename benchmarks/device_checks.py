@@ -9,12 +9,11 @@ import numpy as np
 import tensorbn as tbn
 from benchmarks import tensorbn_runs, workload
 from benchmarks.measure import Answer, difference
-from tensorbn.run.runner import BATCH_ROWS
-from tensorbn.run.target import current_choice
+from tensorbn.engine import current_settings
 
 TOLERANCES = {"float64": 1e-9, "float32": 1e-4}
 
-ROWS = BATCH_ROWS - 1
+ROWS = 31
 """A first call on so few rows runs on NumPy."""
 _BATCH = 1000
 """Several chunks, the last of them partly filled."""
@@ -47,7 +46,7 @@ class Expected(NamedTuple):
 
 
 def lowering() -> str:
-    return current_choice().lowering or ("cpu" if jax.default_backend() == "cpu" else "gpu")
+    return current_settings().lowering or ("cpu" if jax.default_backend() == "cpu" else "gpu")
 
 
 def on_numpy(network: tbn.Network) -> Expected:

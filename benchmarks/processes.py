@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
-from tensorbn.run.machine import cores
+from tensorbn.runtime.machine import cores
 
 T = TypeVar("T")
 U = TypeVar("U")

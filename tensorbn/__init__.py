@@ -4,12 +4,6 @@ The public names are listed in `__init__.pyi`. Each is imported on first use, so
 line can show its help without waiting for JAX.
 """
 
-import importlib
-
 import lazy_loader
-
-# Python binds a subpackage to its name when it is first imported. That name is the function's.
-importlib.import_module("tensorbn.plan")
-del globals()["plan"]
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,5 +1,7 @@
 from .display.draw import draw as draw
 from .display.picture import Picture as Picture
+from .engine import limits as limits
+from .engine import running as running
 from .errors import EvidenceError as EvidenceError
 from .errors import FormatError as FormatError
 from .errors import ImpossibleEvidence as ImpossibleEvidence
@@ -53,8 +55,8 @@ from .model.network import Network as Network
 from .model.table import Table as Table
 from .query.compile import compile as compile
 from .query.cutset import loop_cutset as loop_cutset
-from .query.explain import Plan as Plan
-from .query.explain import plan as plan
+from .query.information import information_gain as information_gain
+from .query.information import value_of_information as value_of_information
 from .query.joint import joint as joint
 from .query.log_likelihood import log_likelihood as log_likelihood
 from .query.loopy import loopy_posterior as loopy_posterior
@@ -62,13 +64,11 @@ from .query.loopy_result import LoopyPosterior as LoopyPosterior
 from .query.mpe import Explanation as Explanation
 from .query.mpe import marginal_map as marginal_map
 from .query.mpe import mpe as mpe
+from .query.plan import Plan as Plan
+from .query.plan import plan as plan
 from .query.policy import Policy as Policy
 from .query.posterior import Posterior as Posterior
 from .query.posterior import posterior as posterior
 from .query.sample import sample as sample
 from .query.solve import Solution as Solution
 from .query.solve import solve as solve
-from .query.support import information_gain as information_gain
-from .query.support import value_of_information as value_of_information
-from .run.limits import limits as limits
-from .run.target import running as running

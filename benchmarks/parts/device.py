@@ -22,9 +22,8 @@ from benchmarks.measure import mean_seconds, timed
 from benchmarks.networks import TWELVE, all_networks, chosen
 from benchmarks.processes import in_fresh_process, yielded_within
 from benchmarks.report import Cells, Findings, markdown, shown
-from tensorbn.run.devices import local_mesh
-from tensorbn.run.machine import default_memory
-from tensorbn.run.target import current_target
+from tensorbn.runtime.machine import default_memory
+from tensorbn.runtime.xla import device_memory, local_mesh
 
 _BASELINE_SECONDS = 60
 _ROWS = [2**power for power in (8, 11, 14, 17, 20)]
@@ -181,7 +180,7 @@ def _baseline(network: tbn.Network, expected: Expected) -> Iterator[Speed]:
         arguments = tables, jax.device_put(codes)
         compiled = marginals.lower(*arguments).compile()
         needed = compiled.memory_analysis().temp_size_in_bytes
-        if needed > current_target(one_device=True).room(default_memory()) // 2:
+        if needed > min(default_memory(), device_memory(local_mesh(one_device=True))) // 2:
             raise MemoryError(f"It would take {needed / 1e9:.3g} GB.")
         return partial(compiled, *arguments)
 

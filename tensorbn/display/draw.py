@@ -22,7 +22,7 @@ from tensorbn.learn.structure.result import LearnedGraph
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.node import Node
-from tensorbn.query.explain import Plan
+from tensorbn.query.plan import Plan
 from tensorbn.query.policy import Policy
 from tensorbn.query.solve import Solution
 from tensorbn.query.targets import ByTarget

@@ -5,7 +5,7 @@ import math
 from tensorbn.display.layout import Link, check_size, graph
 from tensorbn.display.parts import Part, box, label, noted, tooltip
 from tensorbn.display.text import SIZE, SMALL, clip, width, wrap
-from tensorbn.query.explain import Clique, Names, Plan
+from tensorbn.query.plan import Clique, Names, Plan
 from tensorbn.wording import count_text, size_text
 
 _MOST_NAMES, _WIDTH, _LINE = 16, 170, 16

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from tensorbn.arrays import Array, is_traced
 from tensorbn.errors import BadCell, EvidenceError
@@ -17,7 +16,7 @@ from tensorbn.model.structure import Structure
 
 class TracedCases(NamedTuple):
     known: Block
-    """All that is concrete, checked as ever."""
+    """All that is concrete, checked as ever. A single row of it stands for all."""
     codes: dict[int, Array]
     likelihoods: dict[int, Array]
     log_likelihoods: dict[int, Array]
@@ -49,7 +48,7 @@ def traced_cases(structure: Structure, evidence: Any) -> TracedCases:
     cases = cases_of(structure, evidence)
     known = cases.read(0, cases.rows)
     if rows is not None and cases.single:
-        known, cases = known.take(np.zeros(rows, int)), Cases(rows, cases.read)
+        cases = Cases(rows, cases.read)
 
     def numbered(arrays: dict[str, Array], *, weights: bool) -> dict[int, Array]:
         found = {}
@@ -63,7 +62,7 @@ def traced_cases(structure: Structure, evidence: Any) -> TracedCases:
             if array.dtype == bool and not weights:
                 raise BadCell(None, name, "codes are positions in the states, not booleans.")
             found[variable] = (
-                array if array.shape != own else jnp.broadcast_to(array, (known.rows, *own))
+                array if array.shape != own else jnp.broadcast_to(array, (cases.rows, *own))
             )
         return dict(sorted(found.items()))
 

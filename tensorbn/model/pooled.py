@@ -4,63 +4,97 @@ The *cells* are every node's rows written out, node after node. They differ from
 parameters only for a gate that stores less than its `rows()`, as a `NoisyOr` does.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from tensorbn.arrays import Array
-from tensorbn.model.gates.gate import Gate
-from tensorbn.model.node import Family, assemble
+from tensorbn.arrays import Array, segment_sum
+from tensorbn.lazy import lazy
+from tensorbn.model.gates.noisy import NoisyOr
+from tensorbn.model.node import assemble
 from tensorbn.model.structure import Structure
 
 
-@dataclass(frozen=True, eq=False)
 class Cells:
     """Cell i is base[i] + sign[i] * parameters[source[i]].
 
     Indices are int32, because JAX remembers an array's type from when x64 was set otherwise.
     """
 
-    base: np.ndarray
-    sign: np.ndarray
-    source: np.ndarray
-    offsets: np.ndarray
-    """Where each node's cells begin."""
-    row: np.ndarray
-    """By cell: its distribution, in rising order. A node that has none counts as one row."""
+    def __init__(self, structure: Structure) -> None:
+        self._structure, self._short = structure, structure.of_kind(NoisyOr)
+        counts = np.diff(structure.offsets)
+        counts[list(self._short)] = [2 * (sum(self._layout(v).sizes) + 1) for v in self._short]
+        self.offsets = np.r_[0, np.cumsum(counts)]
+        """Where each node's cells begin."""
+        chance = np.array([family.kind.is_chance for family in structure.families])
+        widths = np.where(chance, structure.sizes, np.maximum(counts, 1))
+        rows = np.where(chance, counts // widths, counts > 0)
+        self.lengths = widths.repeat(rows)
+        """By row: a distribution, or all the numbers of a utility or a potential."""
+        self.owners = np.arange(len(counts), dtype=np.int32).repeat(rows)
+        """By row: its node."""
 
-    def of(self, parameters: Array) -> Array:
-        kind = parameters.dtype
-        return self.base.astype(kind) + self.sign.astype(kind) * parameters[self.source]
+    def _layout(self, node: int) -> Any:
+        return self._structure.families[node].options
+
+    @lazy
+    def _affine(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        base, sign = np.zeros(self.offsets[-1]), np.ones(self.offsets[-1], np.int32)
+        for node in self._short:
+            gate: Any = assemble(self._structure.families[node], None)
+            here = slice(*self.offsets[node : node + 2])
+            base[here].reshape(-1, 2)[:, :: gate.direction] = 1, 0
+            sign[here].reshape(-1, 2)[:, :: gate.direction] = np.outer(gate.stored, [-1, 1])
+        source = np.cumsum(sign > 0, dtype=np.int32) - 1
+        # A strength's complement stands before it, or after it where the states are reversed.
+        source += (sign < 0) & self._before_strength()
+        return base, sign, np.maximum(source, 0)
+
+    def _before_strength(self) -> np.ndarray:
+        quiet = self._structure.quiet_states
+        return np.isin(self.node, [node for node in self._short if quiet[node] == 0])
+
+    @property
+    def base(self) -> np.ndarray:
+        return self._affine[0]
+
+    @property
+    def sign(self) -> np.ndarray:
+        return self._affine[1]
+
+    @property
+    def source(self) -> np.ndarray:
+        return self._affine[2]
+
+    @lazy
+    def row(self) -> np.ndarray:
+        """By cell: its row, in rising order."""
+        return np.arange(len(self.lengths), dtype=np.int32).repeat(self.lengths)
 
     @property
     def node(self) -> np.ndarray:
         """By cell."""
         return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
 
+    @property
+    def are_parameters(self) -> bool:
+        return not self._short
 
-@lru_cache(maxsize=16)
-def cells_of(structure: Structure) -> Cells:
-    bases, marks = [], []
-    for family, start, stop in zip(
-        structure.families, structure.offsets, structure.offsets[1:], strict=False
-    ):
-        # The rows are affine in the parameters, so two probes show where each cell comes from.
-        bases.append(_rows(family, np.zeros(stop - start)))
-        marks.append((_rows(family, np.arange(start, stop) + 1.0) - bases[-1]).ravel())
-    mark = np.concatenate(marks).astype(np.int32)
-    lengths = np.concatenate([np.full(len(base), base.shape[1]) for base in bases])
-    return Cells(
-        np.concatenate([base.ravel() for base in bases]),
-        np.sign(mark),
-        np.maximum(np.abs(mark) - 1, 0),
-        np.cumsum([0, *map(len, marks)]),
-        np.arange(len(lengths), dtype=np.int32).repeat(lengths),
-    )
+    def of(self, parameters: Array) -> Array:
+        """Return the cells, given the model's parameters."""
+        if self.are_parameters:
+            return parameters
+        kind = parameters.dtype
+        return self.base.astype(kind) + self.sign.astype(kind) * parameters[self.source]
+
+    def row_sums(self, cells: Array) -> Array:
+        """Return, for each cell, the sum of its row."""
+        if not isinstance(cells, np.ndarray):
+            return segment_sum(cells, self.row, len(self.lengths))[self.row]
+        starts = np.cumsum(self.lengths) - self.lengths
+        return np.add.reduceat(cells, starts).repeat(self.lengths) if len(cells) else cells
 
 
-def _rows(family: Family, parameters: np.ndarray) -> np.ndarray:
-    if isinstance(node := assemble(family, parameters.reshape(family.shape)), Gate):
-        return node.rows()
-    return parameters.reshape(-1, len(family.states)) if node.is_chance else parameters[None]
+cells_of = lru_cache(maxsize=16)(Cells)

@@ -2,19 +2,16 @@
 
 import threading
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from typing import Any
 
 import jax
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution, current_settings, memory_limit, remember
 from tensorbn.evidence.encode import encode
 from tensorbn.evidence.evidence import Evidence
 from tensorbn.model.model import structure_of
-from tensorbn.query.answer import memory_limit
 from tensorbn.query.posterior import Posterior, posterior
-from tensorbn.query.question import DISTRIBUTIONS, Distribution
 from tensorbn.query.targets import targets_of
-from tensorbn.run.target import Choice, current_choice
 
 _planning = threading.Lock()
 """Threads that start on the same question together should not each plan it."""
@@ -36,13 +33,12 @@ def compile(
     structure = structure_of(network, *DISTRIBUTIONS)
     names = tuple(structure.names[variable] for variable in targets_of(structure, targets))
     with _planning:
-        jitted = _jitted(names, memory_limit(memory), current_choice())
+        jitted = remember(_jitted, names, memory_limit(memory), current_settings().lowering)
         jitted.trace(network, _as_arrays(network, evidence))
     return lambda network, evidence: jitted(network, _as_arrays(network, evidence))
 
 
-@lru_cache(maxsize=32)
-def _jitted(names: tuple[str, ...], memory: int, _: Choice) -> Any:
+def _jitted(names: tuple[str, ...], memory: int, _: str | None) -> Any:
     return jax.jit(lambda network, evidence: posterior(network, evidence, names, memory=memory))
 
 

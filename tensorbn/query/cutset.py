@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution
 from tensorbn.model.model import structure_of
 from tensorbn.model.structure import Structure
-from tensorbn.plan.cutset import loop_breakers
-from tensorbn.plan.program import Scope
-from tensorbn.query.question import DISTRIBUTIONS, Distribution
+from tensorbn.planner.cutset import loop_breakers
+from tensorbn.program.program import Scope
 from tensorbn.query.targets import targets_of
 
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution, Question, answer
 from tensorbn.errors import ModelError
 from tensorbn.model.model import structure_of
 from tensorbn.query.cutset import cutset_of
-from tensorbn.query.question import DISTRIBUTIONS, Distribution, Question
 from tensorbn.query.targets import check_names, targets_of
-from tensorbn.query.traced import answer_anywhere
 
 
 def joint(
@@ -34,6 +33,6 @@ def joint(
         raise ModelError("joint() takes one variable or more, each once.")
     targets_of(structure, [structure.names[variable] for variable in scope])
     question = Question((scope,), cutset=cutset_of(structure, cutset))
-    values, _, cases = answer_anywhere(network, question, evidence, memory)
+    values, _, cases = answer(network, question, evidence, memory)
     table = values.T.reshape(cases.rows, *(structure.sizes[variable] for variable in scope))
     return table[0] if cases.single else table

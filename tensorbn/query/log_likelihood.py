@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution, Question, answer
 from tensorbn.model.model import structure_of
 from tensorbn.query.cutset import cutset_of
-from tensorbn.query.question import DISTRIBUTIONS, Distribution, Question
-from tensorbn.query.traced import answer_anywhere
 
 
 def log_likelihood(
@@ -23,7 +22,5 @@ def log_likelihood(
     For a factor graph it is ln of the product of the potentials, summed over all that agrees.
     """
     fixed = cutset_of(structure_of(network, *DISTRIBUTIONS), cutset)
-    _, log_total, cases = answer_anywhere(
-        network, Question((), total=True, cutset=fixed), evidence, memory
-    )
+    _, log_total, cases = answer(network, Question((), total=True, cutset=fixed), evidence, memory)
     return log_total[0] if cases.single else log_total

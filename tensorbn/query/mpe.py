@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution, Goal, Question, answer_cases, memory_limit
 from tensorbn.errors import TooExpensive
+from tensorbn.evidence.encode import cases_of
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import structure_of
 from tensorbn.model.structure import Structure
-from tensorbn.plan.problem import Goal
-from tensorbn.plan.program import entries
-from tensorbn.query.answer import answer
+from tensorbn.program.program import entries
 from tensorbn.query.cutset import cutset_of
-from tensorbn.query.question import DISTRIBUTIONS, Distribution, Question
 from tensorbn.query.targets import ByTarget, frame_of_labels, states_of, targets_of
 
 
@@ -71,7 +70,10 @@ def marginal_map(
     fixed = cutset_of(structure, cutset)
     question = Question(tuple(zip(variables)), True, Goal.BEST, (variables,), cutset=fixed)
     try:
-        values, log_total, cases = answer(network, question, evidence, memory)
+        cases = cases_of(structure, evidence)
+        values, log_total, _ = answer_cases(
+            network.checked(), question, cases, memory_limit(memory)
+        )
     except TooExpensive as error:
         raise _blaming_a_gate(error, structure, set(variables)) from None
     values[:, log_total == -np.inf] = GAP

@@ -9,12 +9,11 @@ import jax
 import numpy as np
 import pandas as pd
 
+from tensorbn.engine import DISTRIBUTIONS, Distribution, Question, answer
 from tensorbn.errors import ModelError
 from tensorbn.model.model import structure_of
 from tensorbn.query.cutset import cutset_of
-from tensorbn.query.question import DISTRIBUTIONS, Distribution, Question
 from tensorbn.query.targets import ByTarget, states_of, targets_of
-from tensorbn.query.traced import answer_anywhere
 
 
 @jax.tree_util.register_pytree_node_class
@@ -85,7 +84,7 @@ def posterior(
     """
     structure = structure_of(network, *DISTRIBUTIONS)
     variables = targets_of(structure, targets)
-    values, log_total, cases = answer_anywhere(
+    values, log_total, cases = answer(
         network,
         Question(tuple(zip(variables)), cutset=cutset_of(structure, cutset)),
         evidence,

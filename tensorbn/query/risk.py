@@ -7,13 +7,13 @@ from itertools import count
 import numpy as np
 import pandas as pd
 
+from tensorbn.engine import default_memory
 from tensorbn.errors import TooExpensive
 from tensorbn.evidence.evidence import Evidence
 from tensorbn.model.network import Network
 from tensorbn.model.node import Node
 from tensorbn.model.table import Table
 from tensorbn.query.joint import joint
-from tensorbn.run.machine import default_memory
 
 _OUTCOME_BYTES = 64
 """What is held for each combination of the utilities' parents, sorting included."""

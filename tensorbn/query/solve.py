@@ -1,5 +1,6 @@
 """Influence diagrams: the strategy of maximum expected utility."""
 
+import copy
 import numbers
 from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
@@ -7,23 +8,22 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
+from tensorbn.engine import impossible_evidence, is_traced_query, memory_limit
 from tensorbn.errors import ModelError
 from tensorbn.evidence.block import Block, Cases
 from tensorbn.evidence.encode import cases_of, to_evidence
+from tensorbn.evidence.signature import equal_columns
 from tensorbn.model.diagram import Decision, InfluenceDiagram
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network
 from tensorbn.model.table import Table
 from tensorbn.notebook import Drawable
-from tensorbn.plan.program import Scope
-from tensorbn.query.answer import impossible_evidence, memory_limit
+from tensorbn.program.program import Scope
 from tensorbn.query.policy import Policy
 from tensorbn.query.risk import risk_profile
-from tensorbn.query.signature import equal_columns
 from tensorbn.query.strategy import ByFamily, Prospects, Strategy
 from tensorbn.query.targets import states_of
-from tensorbn.query.traced import is_traced_query
 from tensorbn.query.traced_solve import solve_traced
 
 
@@ -160,7 +160,7 @@ def solve(
     if is_traced_query(diagram, evidence):
         return cast(Solution, solve_traced(diagram, evidence, limited_memory, limit))
     diagram, cases = diagram.checked(), cases_of(structure, evidence)
-    block = cases.read(0, cases.rows)
+    block = copy.deepcopy(cases.read(0, cases.rows))  # The caller may overwrite its own arrays.
     decisions = [not structure.families[variable].kind.is_chance for variable in block.variables]
     groups = []
     for rows in equal_columns(block.codes[np.array(decisions, bool)] >= 0):

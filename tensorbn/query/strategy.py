@@ -2,24 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from tensorbn.arrays import Array
+from tensorbn.engine import Goal, Question, answer_cases, tables_of
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
 from tensorbn.evidence.block import Block, Cases
+from tensorbn.evidence.signature import Signature, signature_of
+from tensorbn.lazy import lazy
 from tensorbn.model.diagram import Decision, InfluenceDiagram, Utility
 from tensorbn.model.structure import Structure
-from tensorbn.plan.problem import Goal
-from tensorbn.plan.program import Scope, entries
-from tensorbn.plan.recall import Diagram, Recall
-from tensorbn.plan.relevance import ancestors
-from tensorbn.query.answer import answer_cases
-from tensorbn.query.factors import utility_unit
-from tensorbn.query.question import Question
-from tensorbn.query.signature import Signature, signature_of
+from tensorbn.planner.recall import Diagram, Recall
+from tensorbn.planner.relevance import ancestors
+from tensorbn.program.program import Scope, entries
 from tensorbn.wording import size_text
 
 ByFamily = dict[Scope, np.ndarray]
@@ -71,7 +69,7 @@ class Strategy:
     limited_memory: bool
     memory: int
 
-    @cached_property
+    @lazy
     def recall(self) -> Recall:
         structure = self.diagram.structure
         return recall_of(structure, signature_of(structure, self.block), self.limited_memory)
@@ -84,7 +82,7 @@ class Strategy:
         values = answer_cases(self.diagram, question, cases, self.memory).values
         halves = (2,) * (question.goal is Goal.POLICIES)
         spans = pairwise(accumulate(question.widths(sizes)))
-        return values[0] * utility_unit(self.diagram), {
+        return values[0] * tables_of(self.diagram).utility_unit, {
             family: values[a:b].T.reshape(block.rows, *(sizes[v] for v in family), *halves)
             for family, (a, b) in zip(question.outputs[1:], spans, strict=True)
         }
@@ -165,7 +163,7 @@ class Prospects:
     def _given(self, choices: ByFamily) -> ByFamily:
         return self.strategy.consequences(list(self.choices), choices)[1]
 
-    @cached_property
+    @lazy
     def _followed(self) -> ByFamily:
         return self._given(self.choices)
 
@@ -184,7 +182,7 @@ class Prospects:
             rest = {other: codes for other, codes in self.choices.items() if other[-1] not in above}
             own = np.where(reach[..., None, None] > 0, own, self._given(rest)[family])
         chance = np.where(own[..., 0] > 0, own[..., 0], np.nan)
-        return own[..., 1] / chance * utility_unit(diagram), reach
+        return own[..., 1] / chance * tables_of(diagram).utility_unit, reach
 
 
 def best_options(options: Array) -> Array:

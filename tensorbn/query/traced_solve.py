@@ -14,16 +14,16 @@ import jax.numpy as jnp
 from jax import lax
 
 from tensorbn.arrays import Array
+from tensorbn.engine import Goal, Question, TracedModel, evaluate, on_any_mesh
+from tensorbn.evidence.arrays import Arrays, arrays_of
 from tensorbn.evidence.traced import TracedCases, traced_cases
+from tensorbn.floats import fixed
 from tensorbn.model.diagram import Decision, InfluenceDiagram
 from tensorbn.model.structure import Structure
-from tensorbn.plan.problem import Goal
-from tensorbn.plan.program import Scope, entries
-from tensorbn.query.question import Question
+from tensorbn.program.program import Scope, entries
 from tensorbn.query.strategy import best_options, recall_of
-from tensorbn.query.traced import Arrays, Normalized, arrays_of, evaluate, normalized, on_any_mesh
 
-_MOST_SWEEPS = 100
+_MOST_ROUNDS = 100
 """Only rounding could keep policies taking turns for so long."""
 
 
@@ -37,7 +37,7 @@ class _Asker:
     """A policy is an indicator of its choices. Axes: its family's entries, rows."""
 
     structure: Structure
-    model: Normalized
+    model: TracedModel
     arrays: Arrays
     families: tuple[Scope, ...]
     memory: int
@@ -45,28 +45,26 @@ class _Asker:
     def options(self, goal: Goal, stages: tuple[Scope, ...] = ()) -> list[Array]:
         """Each family's utilities. Axes: the parents' entries, rows, options."""
         question, sizes = Question(((), *self.families), True, goal, stages), self.structure.sizes
-        values, _ = evaluate(self.structure, self.model, question, self.arrays, self.memory)
+        values, _ = evaluate(self.model, question, self.arrays, self.memory)
         halves, spans = 1 + (goal is Goal.POLICIES), pairwise(accumulate(question.widths(sizes)))
         return [
             values[a + halves - 1 : b : halves]
-            .reshape(entries(sizes, family[:-1]), sizes[family[-1]], self.arrays.rows.size)
+            .reshape(entries(sizes, family[:-1]), sizes[family[-1]], self.arrays.codes.shape[1])
             .mT
             for family, (a, b) in zip(self.families, spans, strict=True)
         ]
 
     def under(self, policies: list[Array]) -> "_Asker":
         own = {family[-1]: policy for family, policy in zip(self.families, policies, strict=True)}
-        weights = self.arrays.weights | own
-        signature = self.arrays.signature._replace(weighted=tuple(sorted(weights)))
-        return replace(self, arrays=self.arrays._replace(signature=signature, weights=weights))
+        return replace(self, arrays=self.arrays.with_weights(self.structure, own))
 
     def utility(self) -> Array:
         question = Question(((), *self.families), True, Goal.POLICIES)
-        values, _ = evaluate(self.structure, self.model, question, self.arrays, self.memory, 1)
-        return values[0]
+        values, _ = evaluate(self.model, question, self.arrays, self.memory, 1)
+        return values[0] * self.model.tables.utility_unit
 
     def update_single_policies(self) -> list[Array]:
-        count, rows = len(self.families), self.arrays.rows.size
+        count, rows = len(self.families), self.arrays.codes.shape[1]
 
         def step(state: tuple) -> tuple:
             turn, calm, policies = state
@@ -80,7 +78,7 @@ class _Asker:
             return turn + 1, jnp.where(changed, 0, calm + 1), found
 
         def unsettled(state: tuple) -> Array:
-            return (state[1] < count) & (state[0] < _MOST_SWEEPS * count)
+            return (state[1] < count) & (state[0] < _MOST_ROUNDS * count)
 
         random = [jnp.ones((entries(self.structure.sizes, f), rows)) for f in self.families]
         return lax.while_loop(unsettled, step, (0, 0, random))[2] if count else []
@@ -104,14 +102,14 @@ def solve_traced(
 def _utility(
     limited_memory: bool, memory: int, diagram: InfluenceDiagram, cases: TracedCases
 ) -> Array:
-    structure, model = diagram.structure, normalized(diagram)
+    structure, model = diagram.structure, TracedModel.of(diagram)
     arrays = arrays_of(structure, cases, structure.of_kind(Decision))
     recall = recall_of(structure, arrays.signature, limited_memory)
     asker = _Asker(structure, model, arrays, tuple(recall.families), memory)
     still = replace(
         asker,
-        model=model._replace(cells=lax.stop_gradient(model.cells)),
-        arrays=arrays._replace(weights=lax.stop_gradient(arrays.weights)),
+        model=model._replace(tables=model.tables._replace(cells=fixed(model.tables.cells))),
+        arrays=arrays._replace(weights=fixed(arrays.weights)),
     )
     if limited_memory:
         policies = still.update_single_policies()

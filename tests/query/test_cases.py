@@ -29,7 +29,8 @@ def test_rows_keep_their_order_and_index_and_sizes_share_a_compile(compiles):
     net, n = base(), 100_001
     index = np.random.default_rng(0).permutation(n)
     frame = pd.DataFrame({"B": 1 - np.arange(n) % 2}, index=index)
-    found = tbn.posterior(net, frame).to_frame()
+    with tbn.running(lowering="cpu"):
+        found = tbn.posterior(net, frame).to_frame()
     assert found.index.equals(frame.index)
     assert_close(found["A=1"], np.where(frame["B"], ON, OFF))
     before = len(compiles)
@@ -155,7 +156,8 @@ def test_results_are_float64_whatever_the_callers_setting(compiles):
     frame = tbn.sample(net, 50_000)[["G3_3", "G0_2"]]
     [expected], _ = enumerate_case(net, frame.iloc[0].to_dict(), [["G1_1"]])
     found = []
-    jax.jit(lambda x: found.append(tbn.posterior(net, frame)["G1_1"]) or x).lower(1.0)
+    with tbn.running(lowering="cpu"):
+        jax.jit(lambda x: found.append(tbn.posterior(net, frame)["G1_1"]) or x).lower(1.0)
     assert len(compiles) == 1
     assert found[0].dtype == np.float64
     assert_close(found[0][0], expected)

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import example, given, settings
 
 import tensorbn as tbn
-from tensorbn.plan.problem import Goal
+from tensorbn.planner.problem import Goal
 from tensorbn.query.strategy import Strategy
 from tests.diagrams import admissible_cases, random_diagram
 from tests.oracle import (
@@ -158,7 +158,7 @@ def test_a_long_network_is_answered_some_targets_at_a_time():
             nodes.append(tbn.Table(f"{pair}{i}", range(2), table, [f"{s}{i}" for s in pair]))
     net, case = tbn.Network(nodes), {f"{p}{i}": i % 2 for p in ("AB", "BC") for i in range(60)}
     memory = tbn.plan(net, case).peak_memory // 2
-    assert tbn.plan(net, case, memory=memory).seconds > 3600
+    assert tbn.plan(net, case, memory=memory).route == "some targets at a time"
     assert_close(
         tbn.posterior(net, case, memory=memory).to_frame(), tbn.posterior(net, case).to_frame()
     )
@@ -263,15 +263,9 @@ def test_cases_are_weighted_by_the_evidence_too():
         tbn.posterior(net, case, cutset="smoker")
 
 
-def test_cases_too_improbable_to_weigh_are_refused():
+@pytest.mark.parametrize("mask", [-1e6, -1e9, -1e30])
+def test_cases_that_all_cross_a_mask_are_weighed_exactly(mask):
     net = tbn.example("asia")
-    expected = tbn.posterior(net, {"xray": "yes"}, "lung")["lung"]
-
-    def forced(mask):
-        evidence = tbn.Evidence({"xray": 0}, log_likelihoods={"xray": [mask, 0]})
-        return tbn.posterior(net, evidence, "lung", cutset=["smoke"])["lung"]
-
-    assert_close(forced(-1e6), expected, 1e-9)
-    for mask in -1e9, -1e30:
-        with pytest.raises(tbn.EvidenceError, match="cannot be weighed"):
-            forced(mask)
+    evidence = tbn.Evidence({"xray": 0}, log_likelihoods={"xray": [mask, 0]})
+    found = tbn.posterior(net, evidence, "lung", cutset=["smoke"])["lung"]
+    assert_close(found, tbn.posterior(net, {"xray": "yes"}, "lung")["lung"])

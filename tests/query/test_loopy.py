@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tensorbn as tbn
-from tensorbn.run import loopy
+from tensorbn import costs
 from tests.oracle import (
     assert_close,
     base,
@@ -41,7 +41,7 @@ def tolerance(request):
 
 @pytest.fixture(params=["numpy", pytest.param("compiled", marks=pytest.mark.slow)])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(loopy, "_COMPILE_SECONDS", np.inf if request.param == "numpy" else 0)
+    monkeypatch.setattr(costs, "COMPILE_SECONDS", np.inf if request.param == "numpy" else 0)
 
 
 def random_polytree(random, zeros):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from scipy.stats import binom
 
 import tensorbn as tbn
-from tensorbn.plan.planner import Planner
+from tensorbn.planner.planner import Planner
 from tests.diagrams import (
     admissible_cases,
     enumerated,

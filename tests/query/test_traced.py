@@ -128,9 +128,9 @@ def test_no_row_spoils_the_gradient_of_the_others():
 
     slope, (each, post) = jax.jit(jax.grad(total, has_aux=True))(params)
     first = 0.4 / (0.4 + 0.6 / np.e)
-    assert_close(slope["logits"], (2 * first + 1 - 1.2) * np.array([1, -1]), 1e-4)
+    assert_close(slope["logits"], (2 * first + 1 + 0.4 - 1.6) * np.array([1, -1]), 1e-4)
     assert_close(each[3:], [-np.inf, -1e30], 1e-6)
-    assert_close(post[1:, 0], [first, 1, np.nan, np.nan], 1e-4)
+    assert_close(post[1:, 0], [first, 1, np.nan, 0.4], 1e-4)
 
 
 def test_rows_with_bad_weights_can_be_left_out_of_a_gradient():
@@ -183,8 +183,7 @@ def test_vmap_over_cases_and_over_models():
     assert_close(np.exp(logs[:, -3:]), [[0.41, 1, 0.59], [0.55, 1, 0.45]], 1e-6)
 
 
-def test_the_gradient_of_a_batch_too_large_to_keep_each_rows_own(monkeypatch):
-    monkeypatch.setattr("tensorbn.run.primitive._MOST_KEPT_GRADIENTS", 0)
+def test_the_gradient_of_a_batch_of_several_chunks():
     codes = tbn.Evidence({"B": np.array([1, -1, 0] * 100)})
     slope = jax.jit(jax.grad(lambda n, e: tbn.log_likelihood(n, e).sum()))(base(), codes)
     assert_close(slope["A"].table()[1], 100 * (0.9 / 0.41 + 0.1 / 0.59 - 2), 1e-4)

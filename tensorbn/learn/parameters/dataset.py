@@ -9,13 +9,13 @@ from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ImpossibleEvidence
 from tensorbn.evidence.block import Block, Cases
 from tensorbn.evidence.encode import cases_of, to_evidence
+from tensorbn.evidence.signature import signature_of
 from tensorbn.learn.counts import joint_states
 from tensorbn.learn.parameters.processes import Processes
 from tensorbn.learn.weights import checked_weights, without_weights
 from tensorbn.model.labels import GAP
 from tensorbn.model.network import Network
 from tensorbn.query.log_likelihood import log_likelihood
-from tensorbn.query.signature import signature_of
 
 _NAMED_ROWS = 10
 

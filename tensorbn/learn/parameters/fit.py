@@ -12,6 +12,7 @@ import numpy as np
 import optax
 
 from tensorbn.arrays import is_traced
+from tensorbn.engine import check_result_size, memory_limit
 from tensorbn.errors import ModelError
 from tensorbn.learn.parameters.checkpoint import Checkpoint
 from tensorbn.learn.parameters.dataset import sample_of
@@ -27,7 +28,6 @@ from tensorbn.learn.parameters.starts import starts_of
 from tensorbn.model.model import structure_of
 from tensorbn.model.network import Network
 from tensorbn.notebook import Drawable
-from tensorbn.query.answer import check_result_size, memory_limit
 from tensorbn.wording import counted
 
 _RESTART_BYTES = 400
@@ -154,7 +154,7 @@ def fit(
         seed = int(processes.each(np.array(np.random.default_rng().integers(2**63)))[0])
 
     def counts_at(entries: np.ndarray) -> np.ndarray:
-        found = processes.total(objective([entries], restarts))[0, :-1]
+        found = processes.total(objective([entries]))[0, :-1]
         return np.where(np.isfinite(found), found, 0)  # The search reports an impossible row.
 
     starts = starts_of(network, pooling, hidden, restarts, seed, counts_at)

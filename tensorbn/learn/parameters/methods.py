@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import optax
 
+from tensorbn.engine import own_settings
 from tensorbn.learn.parameters.pooling import Pooling
-from tensorbn.run.devices import own_settings
 
 _LONGEST_STEP = 1.0
 """In logits. Longer steps saturate probabilities early, where their gradients vanish."""

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import xlogy
 
-from tensorbn.arrays import Array
+from tensorbn.engine import Passes, Question
 from tensorbn.evidence.block import Block
 from tensorbn.learn.counts import count_table
 from tensorbn.learn.parameters.dataset import Sample
@@ -17,8 +17,6 @@ from tensorbn.learn.parameters.pooling import Pooling
 from tensorbn.model.gates.gate import Gate
 from tensorbn.model.labels import GAP
 from tensorbn.model.network import Network
-from tensorbn.query.question import Question
-from tensorbn.query.summed import Score, Scored, Summed
 
 
 class Objective:
@@ -38,36 +36,34 @@ class Objective:
             if (complete := _complete(network, sample.block)).any():
                 self._counted = _count(network, sample.take(complete))
             sample = sample.take(~complete)
-            question = Question((), total=True)
-            score: Score = None
-        else:
-            question, score = Question(((sample.target,),)), _squared
+        self._target = sample.target
         self.is_counted = not sample.block.rows
         """Whether no row needs inference."""
         if not self.is_counted:
             rows = sample.merged(network.structure.sizes)
             # Pruning would make EM's steps depend on how the rows fall among the processes.
             seen = set(range(len(network))).difference(hidden) if sample.target is None else set()
-            scored = Scored(question, score, rows.given, rows.weights, rows.labels)
-            self._summed = Summed(network, scored, seen, memory)
+            self._passes, self._rows = Passes(network, rows.given, seen, memory), rows
 
-    def __call__(self, entries: list[np.ndarray], batch: int) -> np.ndarray:
-        """For each of at most `batch` sets of entries: their counts, and then the value."""
-        cells = np.empty((batch, len(self._counted)))
-        cells[: len(entries)] = [self._pooling.as_cells(own) for own in entries]
-        some = cells[: len(entries)]
-        counts, values = np.broadcast_to(self._counted, some.shape), np.zeros(len(some))
-        if self._counted.any():
-            values += xlogy(counts, some).sum(1)
-        if not self.is_counted:
-            found = self._summed(cells, len(some))
-            with np.errstate(invalid="ignore"):  # The value tells of an impossible row.
-                counts, values = counts + some * found[:, :-1], values + found[:, -1]
-        return np.column_stack([np.array(list(map(self._pooling.pool, counts))), values])
+    def __call__(self, entries: list[np.ndarray]) -> np.ndarray:
+        """Return, for each of some sets of entries, their counts and then the value."""
+        results = []
+        for cells in map(self._pooling.as_cells, entries):
+            counts, value = (0.0, 0.0) if self.is_counted else self._inferred(cells)
+            if self._counted.any():
+                value += xlogy(self._counted, cells).sum()
+            results.append(np.append(self._pooling.pool(self._counted + counts), value))
+        return np.array(results)
 
-
-def _squared(answers: Array, labels: Array) -> Array:
-    return -((answers - (labels == np.arange(len(answers), dtype=np.int32)[:, None])) ** 2).sum(0)
+    def _inferred(self, cells: np.ndarray) -> tuple[np.ndarray, float]:
+        weights = self._rows.weights
+        if self._target is None:
+            logs, counts = self._passes.counts(Question((), total=True), cells, weights[None])
+            return counts, weights @ logs
+        answers = self._passes.answers(question := Question(((self._target,),)), cells)
+        errors = answers - (self._rows.labels == np.arange(len(answers))[:, None])
+        _, counts = self._passes.counts(question, cells, np.nan_to_num(-2 * weights * errors))
+        return counts, -weights @ (errors**2).sum(0)
 
 
 def _complete(network: Network, block: Block) -> np.ndarray:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import jax
 import numpy as np
 
+from tensorbn.engine import from_each_process
 from tensorbn.errors import TensorBNError
-from tensorbn.run.devices import from_each_process
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class Search:
                 r for r in restarts if len(r.values) <= most and not self.has_converged(r)
             ]:
                 trials = [method.entries(restart.state) for restart in moving]
-                found = self.processes.total(self.objective(trials, len(restarts)))
+                found = self.processes.total(self.objective(trials))
                 for restart, tried, own in zip(moving, trials, found, strict=True):
                     counts, value = own[:-1], own[-1] if np.isfinite(own).all() else -np.inf
                     if value == -np.inf and not len(restart.values):

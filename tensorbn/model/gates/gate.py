@@ -183,11 +183,11 @@ class Gate(Node):
         Their product, summed over the variables that are not in the model, is `table()`.
         """
         self._check_form(form)
-        found = forms.FORMS[form](self)
-        names = (*self.parents, self.name, *(name for name, _ in found.hidden))
+        arrays, hidden = forms.arrays_of(self, form)
+        names = (*self.parents, self.name, *(name for name, _ in hidden))
         return {
             name: NamedFactor(tuple(names[v] for v in scope), jnp.asarray(values))
-            for name, scope, values in found.factors
+            for (name, scope, *_), values in arrays
         }
 
     def _check_form(self, form: str) -> None:

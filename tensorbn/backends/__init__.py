@@ -1,0 +1,1 @@
+"""Ways to turn a segment of a program into a function of arrays."""

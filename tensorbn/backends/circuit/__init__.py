@@ -1,0 +1,1 @@
+"""A segment as sums of products of single entries, mixed with matrix products."""

@@ -1,0 +1,1 @@
+"""Two-layer networks of binary gates, by a pass over the subsets of a row's findings."""

@@ -1,0 +1,1 @@
+"""Belief propagation, whose iteration is a circuit."""

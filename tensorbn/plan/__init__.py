@@ -1,1 +1,0 @@
-"""From scopes to a program of pairwise einsum steps. Knows nothing of probabilities or labels."""

@@ -1,0 +1,1 @@
+"""From scopes to a program: relevance, order, junction tree, lazy messages and cutsets."""

@@ -1,1 +1,0 @@
-"""A program on a device. Knows nothing of networks or labels."""

@@ -1,0 +1,1 @@
+"""A program at work: shared steps once, then rows in chunks, on threads and devices."""

@@ -1,7 +1,7 @@
 """Every constant that prices a plan. `python -m benchmarks costs` measures those in seconds again.
 
-They were measured on one core of an AMD EPYC (Zen 5), except for the GPU's, which are estimates from
-an H100's data sheet. They choose among ways to get the same answer, and give the estimate that a
+They are for one core of an AMD EPYC (Zen 5), except for the GPU's, which are estimates from an
+H100's data sheet. They choose among ways to get the same answer, and give the estimate that a
 time limit is compared with. No result depends on them, beyond rounding.
 """
 

@@ -22,17 +22,29 @@ def fixed(array: Array) -> Array:
     return lax.stop_gradient(array) if is_traced(array) else array
 
 
+def split_normal(array: Array) -> tuple[Array, Array]:
+    """Return `frexp` as two floats. In JAX it is only for normal numbers, and has far less code."""
+    if isinstance(array, np.ndarray | np.generic):
+        mantissa, exponent = np.frexp(array)
+        return mantissa, exponent.astype(array.dtype)
+    kind, xp = np.finfo(array.dtype), namespace(array)
+    bits, field = array.view(f"int{kind.bits}"), (1 << kind.nexp) - 1
+    biased = bits >> kind.nmant & field
+    mantissa = (bits & ~(field << kind.nmant) | (field >> 1) - 1 << kind.nmant).view(array.dtype)
+    ordinary = (biased > 0) & (biased < field)
+    return xp.where(ordinary, mantissa, array), (biased - (field // 2 - 1)).astype(array.dtype)
+
+
 def split(array: Array) -> tuple[Array, Array]:
     """Return `frexp` as two floats, also for subnormal numbers, which XLA's arithmetic flushes."""
     xp, kind = namespace(array), np.finfo(array.dtype)
     if xp is np:
-        mantissa, exponent = np.frexp(array)
-        return mantissa, exponent.astype(array.dtype)
+        return split_normal(array)
     bits = array.view(f"int{kind.bits}")
     size = bits & np.iinfo(bits.dtype).max
     subnormal = size < 1 << kind.nmant
     whole = xp.where(bits < 0, -size, size).astype(array.dtype)
-    mantissa, exponent = xp.frexp(xp.where(subnormal, whole, array))
+    mantissa, exponent = split_normal(xp.where(subnormal, whole, array))
     return mantissa, (exponent + xp.where(subnormal, kind.minexp - kind.nmant, 0)).astype(
         kind.dtype
     )

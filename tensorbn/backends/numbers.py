@@ -17,7 +17,7 @@ import numpy as np
 from jax import lax
 
 from tensorbn.arrays import Array, namespace, segment_max, segment_sum
-from tensorbn.floats import power_of_two
+from tensorbn.floats import power_of_two, split_normal
 from tensorbn.program.guards import FAINT_BITS
 from tensorbn.program.program import Operation
 
@@ -134,9 +134,8 @@ class Scaled:
     @staticmethod
     def of(array: Array, exponent: Array = 0.0) -> "Scaled":
         xp = namespace(array)
-        mantissa, shift = xp.frexp(array)
-        shifted = exponent + shift.astype(array.dtype)
-        return Scaled(mantissa, xp.where(array == 0, _no_exponent(array), shifted))
+        mantissa, shift = split_normal(array)
+        return Scaled(mantissa, xp.where(array == 0, _no_exponent(array), exponent + shift))
 
     @staticmethod
     def exp(logarithms: Array) -> "Scaled":

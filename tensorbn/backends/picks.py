@@ -50,7 +50,7 @@ def _places(program: Program, factors: Sequence[Factor], port_size: int) -> _Pla
 def picking_price(entries: int) -> Price:
     """Return the price of picking or scattering so many entries for each lane."""
     call, lane = 4 * costs.EINSUM_STEP_SECONDS, 2 * costs.EINSUM_ENTRY_SECONDS * entries
-    return Price(0, call, lane, 16 * entries, 24 * entries)
+    return Price(0, call, lane, 8 * entries, 8 * entries)
 
 
 class Picker:

@@ -8,7 +8,7 @@ from tensorbn.program.cost import is_matrix_product
 from tensorbn.program.program import Operation
 
 _MOST_UNROLLED = 8
-"""Up to so many terms in a sum, XLA runs them faster written out than as a product for each lane."""
+"""Up to so many terms in a sum, XLA runs them faster written out than as matrix products."""
 _LEAST_GPU_MATRIX = 256
 """A GPU multiplies by a smaller matrix faster in a kernel that fuses with its neighbours."""
 

@@ -40,7 +40,7 @@ class Stage(Protocol):
     def prepare(self, shared: Ports) -> Any:
         """Return a pytree of all the arrays that the lanes share, laid out for this stage."""
 
-    def __call__(self, constants: Any, ports: Ports) -> Ports:
+    def __call__(self, constants: Any, ports: Ports, /) -> Ports:
         """Return the ports that it writes."""
 
 

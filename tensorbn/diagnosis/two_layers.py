@@ -208,6 +208,8 @@ class Explained:
         self._coverage, factors = self._cover(slots.stages, self._hazards, self._shared, backward)
         self.log_total = _log(np.where(factors > smallest_total(factors), factors, 0)).sum(1)
         """ln P(active findings | the rest), or -inf where that is too small to trust."""
+        self._log_scale = _log(factors[:, 0]) + _log(factors[:, 1:].min(1))
+        """ln of the least that a cause's joints add up to."""
 
     def _cover(
         self, stages: Stages, hazards: np.ndarray, weights: np.ndarray, backward: bool
@@ -271,13 +273,15 @@ class Explained:
         least = log_weights.min(0, initial=0, where=matters)
         leaks = layers.leaks[1, active.column]
         ways = np.where(leaks > 0, _log(leaks), least[active.row] + layers.log_weakest)
-        doubtful = least + np.bincount(active.row, ways, len(least)) < _LOG_SAFE
+        swept = self.slots.place < self.slots.stages.width[active.row]
+        bound = least + layers.log_weakest + np.bincount(active.row, ways * swept, len(least))
+        doubtful = bound < _LOG_SAFE
         if doubtful.any():
-            doubtful &= (matters & (_log(posteriors) + self.log_total < _LOG_SAFE)).any(0)
+            doubtful &= (matters & (_log(posteriors) + self._log_scale < _LOG_SAFE)).any(0)
         return doubtful
 
     def log_chance_of_quiet(self, asked: Pairs) -> np.ndarray:
-        """For findings that rows with a total leave open: ln of the total with it quiet, over that.
+        """Return ln P(quiet | the row), for findings that rows with a total leave open.
 
         It is NaN where it is too near zero to give the chance that the finding is active.
         """
@@ -327,7 +331,7 @@ def reading_cost(links: Links, rows: int, findings: Pairs) -> Cost:
 
 
 def sweeping_cost(links: Links, slots: Slots, company: int, asked: int, *, backward: bool) -> Cost:
-    """The rest of the cost, among `company` rows, if `log_chance_of_quiet` is `asked` of so many."""
+    """The other cost, among `company` rows, if `log_chance_of_quiet` is `asked` of so many."""
     stages, states = slots.stages, links.most_states
     seconds = costs.DIAGNOSIS_CALL_SECONDS / company + stages.seconds(company) * (
         1 + backward

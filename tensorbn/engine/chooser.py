@@ -1,7 +1,7 @@
 """The one chooser: by which route, and on which backend, some rows are answered.
 
 It computes no answer and records nothing. A route's `least_seconds` depends only on the call, and
-decides a refusal. Its `seconds` also counts what earlier calls have built, and decides among routes.
+decides a refusal. Its `seconds` also counts what earlier calls have built, and picks a route.
 """
 
 import math
@@ -32,7 +32,7 @@ from tensorbn.runtime.settings import Settings
 _SAMPLED_PATTERNS = 3
 _FEW_GATES, _FEW_LINKS = 10, 64
 """With evidence on no more gates, and no more causes of them, a program is quick to plan."""
-_MOST_EXTRA_WORK, _LEAST_SAVING = 64, 0.85
+_MOST_EXTRA_WORK, _LEAST_SAVING = 64, 0.95
 """Past so many times the work, targets are halved if that leaves this share of the memory."""
 _SAFE_SHARE = 0.01
 """A wider signature stands in only this far within the time limit, so that no verdict changes."""

@@ -64,7 +64,7 @@ def conditionals_of(model: Model, case: Block, cutset: Scope, memory: int) -> Co
         rows = row_ports(
             rows_of(model.structure, call.block, plan.task.signature)[0], attempt.shrinkage
         )
-        written = executable.rows.pieces(executable.bound_to(model).constants, rows)
+        written = executable.rows.pieces(executable.bound.constants, rows)
         tables = []
         for value, place, divisor in program.outputs:
             given = program.values[divisor].scope

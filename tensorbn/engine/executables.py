@@ -57,7 +57,7 @@ class Executable:
         earlier = earlier if earlier and earlier.plan is plan else None
         self.watched, self.slack = None, 1 if type(backend) is NumpyEinsum else _SLACK
         if numbers is Linear and backend.dtype == np.float64:
-            self.watched = self._to_watch(model, earlier and earlier.watched, self.slack)
+            self.watched = self._to_watch(model, earlier.watched if earlier else None, self.slack)
         stages = self._stages(backend)
         self.shared = SharedSteps(stages, numbers, NumpyEinsum(), {})
         self.patterns: Patterns = {}
@@ -65,10 +65,10 @@ class Executable:
         if backend.uses_patterns:
             known = earlier.patterns if earlier and earlier.watched == self.watched else {}
             self.patterns = {p: pattern_found(numbers, a, known.get(p)) for p, a in ports.items()}
-        self.rows = HostRows(stages, numbers, backend, self.patterns, option.mesh, plan.task.memory)
+        self.rows = HostRows(stages, numbers, backend, self.patterns, option.mesh, plan.room)
         self.nbytes = self.rows.nbytes + sum(pattern.nbytes for pattern in self.patterns.values())
-        self._first: tuple[bytes, Bound] = model.digest, self._bound(ports)
-        self.nbytes += self._first[1].nbytes
+        self._digest, self.bound = model.digest, self._bound(ports)
+        self.nbytes += self.bound.nbytes
 
     @property
     def estimate(self) -> Estimate:
@@ -117,8 +117,8 @@ class Executable:
 
     def bound_to(self, model: Model) -> Bound | None:
         """Return the constants for a model, or None if its numbers do not fit this executable."""
-        if model.digest == self._first[0]:
-            return self._first[1]
+        if model.digest == self._digest:
+            return self.bound
         return remember(Executable._bind, self, model, key=(self, model.digest))
 
     def _bind(self, model: Model) -> Bound | None:

@@ -117,7 +117,7 @@ class Gates:
         by_position = {positions[factor]: factor for factor in star if factor in positions}
         causes = [position - 1 for position in by_position if position]
         path = [*(partials[cause] for cause in causes), node]
-        scopes = {0: (path[0],)}
+        scopes: dict[int, Scope] = {0: (path[0],)}
         scopes |= {c + 1: (parents[c], path[i], path[i + 1]) for i, c in enumerate(causes)}
         return {
             by_position[at]: self._piece(node, pieces[at], scope) for at, scope in scopes.items()

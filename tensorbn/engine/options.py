@@ -70,8 +70,8 @@ def options_for(call: "Call", plan: Planned, usage: Usage) -> tuple[list[Option]
         if estimate.least_bytes > memory:
             return np.inf
         threads = threads_of(mesh)
-        seconds = estimate.seconds(rows, memory, threads)
-        later = seconds if usual == rows else estimate.seconds(usual, memory, threads)
+        seconds = estimate.seconds(rows, plan.room, threads)
+        later = seconds if usual == rows else estimate.seconds(usual, plan.room, threads)
         total = build + seconds + calls * later
         options[backend, mesh] = Option(backend, mesh, seconds, build, total)
         return seconds
@@ -125,7 +125,7 @@ def _new_estimate(plan: Planned, backend: Backend, numbers: Numbers, mesh: Mesh 
     def price(segment: Segment) -> Price:
         return backend.price(segment, numbers, plan.density)
 
-    return host_estimate(stages, numbers, mesh, plan.task.memory, price)
+    return host_estimate(stages, numbers, mesh, plan.room, price)
 
 
 def xla_for(lanes: float, settings: Settings, memory: int) -> tuple[Xla, Mesh]:

@@ -145,6 +145,17 @@ class Planned:
         every = sum(segment.cost.moved for segment in segments) * (4 if numbers is Linear else 12)
         return _TRACED_COPIES * max(least, every)
 
+    @property
+    def aim(self) -> int:
+        """The task's memory, less room for the plans themselves, as far as that leaves half."""
+        tables, memory = 16 * self.task.structure.offsets[-1], self.task.memory
+        return max(memory // 2, memory - costs.PLAN_VALUE_BYTES * len(self.program.values) - tables)
+
+    @property
+    def room(self) -> int:
+        """The memory that its arrays may fill."""
+        return self.aim if self.cutset else self.task.memory
+
     def least_seconds(self, rows: int) -> float:
         """Return a lower bound on the time for so many rows, in any memory."""
         return costs.BLAS_TERM_SECONDS * min(self.work(rows), 2**1000) / cores()
@@ -194,10 +205,7 @@ def _sliced(task: Task, numbers: Numbers, effort: int, seconds: float) -> Planne
             best = found
         if found.hopeless or found.least_seconds(1) > seconds:
             return best
-        # The plans themselves get room too, as far as that leaves half of the memory.
-        plans = costs.PLAN_VALUE_BYTES * len(found.program.values) + 16 * structure.offsets[-1]
-        aim = max(memory // 2, memory - plans)
-        if needed <= aim:
+        if needed <= (aim := found.aim):
             return best
         share, free = (memory if needed > memory else aim) / needed, candidates - cutset
         # A maximized variable costs only its own slices, and a summed one those of many more.

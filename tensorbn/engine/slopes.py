@@ -161,7 +161,7 @@ def _built(plan: Planned, option: Option, numbers: type, known: bytes) -> _Execu
         shared = SharedSteps(
             stages, numbers, min(NumpyEinsum(), NumpyCircuit(), key=seconds), patterns
         )
-        rows = HostRows(stages, numbers, backend, patterns, option.mesh, plan.task.memory)
+        rows = HostRows(stages, numbers, backend, patterns, option.mesh, plan.room)
         return _Executable(layout, shared, rows)
 
     def work_of(candidate: Planned) -> float:

@@ -6,8 +6,10 @@ exceeds one, which is what lets a total tell whether anything that matters has u
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -53,7 +55,12 @@ def tables_of(model: Model) -> Tables:
         return remember(_normalized, model.structure, model.parameters, key=key)
     if model.parameters.shape != model.structure.offsets[-1:]:
         raise ModelError(f"The model's leaf has shape {model.parameters.shape}. Use vmap.")
-    return _normalized(model.structure, model.parameters.astype(float))
+    return remember(_jitted, model.structure)(model.parameters.astype(float))
+
+
+def _jitted(structure: Structure) -> Any:
+    """Under `grad` alone, each of its many small operations would be compiled by itself."""
+    return jax.jit(partial(_normalized, structure))
 
 
 def _normalized(structure: Structure, parameters: Array) -> Tables:

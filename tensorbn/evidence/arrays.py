@@ -104,6 +104,7 @@ def arrays_of(structure: Structure, evidence: TracedCases, gapless: Scope = ()) 
     return Arrays(signature, matrix, weights, logs, has_logs, log_scale)
 
 
+@jax.jit
 def _scaled_weights(stack: Array) -> tuple[Array, Array, Array]:
     """Return weights and logarithms whose largest product is one, and ln of what was taken out."""
     valid = ((stack >= 0) & (stack < np.inf)).all(1, keepdims=True)
@@ -112,6 +113,7 @@ def _scaled_weights(stack: Array) -> tuple[Array, Array, Array]:
     return *quotient(stack, jnp.where(top > 0, top, 1)), jnp.where(valid, jnp.log(top), np.nan)
 
 
+@jax.jit
 def _scaled_logs(stack: Array) -> tuple[Array, Array, Array]:
     valid = (stack < np.inf).all(1, keepdims=True)
     stack = jnp.where(valid, stack, 0)

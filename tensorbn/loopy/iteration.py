@@ -1,4 +1,4 @@
-"""Iterations of belief propagation, repeated until each row has settled, on NumPy or under `jit`."""
+"""Iterations of belief propagation, repeated until each row has settled, on NumPy or in JAX."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -95,7 +95,7 @@ class Messages:
     def advance(
         self, buffer: Array, readout: Mapping[str, Array], old: Array, before: Outcome
     ) -> tuple[Array, Outcome]:
-        """After an iteration from the `old` carried messages: the next ones, and the outcome so far."""
+        """Return the messages that follow the `old` carried ones, and the outcome so far."""
         numbers, xp = self.numbers, self.xp
         answers, new, totals = (take(numbers, buffer, readout[port]) for port in _PORTS)
         answers = numbers.plain(answers)

@@ -67,7 +67,7 @@ class Problem:
     """The factors that add up. Their tables have one more axis, which holds 1 and the utility."""
     policies: Mapping[int, Factor] = field(default_factory=dict)
     """For `Goal.POLICIES`, each open decision's factor."""
-    port: Callable[[str], Port] = {}.__getitem__
+    port: Callable[[str], Port] = dict[str, Port]().__getitem__
     """Describes each port that the factors read."""
     slices: tuple[Slices, ...] = ()
     """The cutset, if some factors differ by slice."""

@@ -52,7 +52,7 @@ def triangulate(
 ) -> Order:
     """An order for all variables but `keep`, by rising stage. A variable's stage is 0 by default.
 
-    Each `trial` gives another order, and always the same. `BANDWIDTH` crosses the graph from one end
+    Each `trial` gives another order, always the same. `BANDWIDTH` crosses the graph from one end
     to the other, which suits lattices: there, greedy orders come out half as wide again.
     Each variable's fill-in is kept up to date edge by edge, so that a hub with thousands of
     neighbours costs no more than its edges.

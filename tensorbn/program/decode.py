@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from tensorbn.program.builder import Builder
 from tensorbn.program.program import UNIT, Operation, Scope, Step, entries
+
+_MOST_LITERAL_RANKS = 2**10
 
 
 def _eliminations(builder: Builder, total: int) -> Iterator[tuple[int, Step, Scope]]:
@@ -11,6 +15,16 @@ def _eliminations(builder: Builder, total: int) -> Iterator[tuple[int, Step, Sco
     for position, value in builder.descend(total):
         if isinstance(value, Step) and (dropped := builder.dropped(value)):
             yield position, value, dropped
+
+
+def _ranks(builder: Builder, scope: Scope) -> int:
+    """Number a scope's joint states downwards. A large scope takes steps, not a literal."""
+    if len(scope) == 1 or entries(builder.sizes, scope) <= _MOST_LITERAL_RANKS:
+        return builder.literal(scope, np.arange(entries(builder.sizes, scope), 0, -1))
+    high, low = scope[: len(scope) // 2], scope[len(scope) // 2 :]
+    stride = float(entries(builder.sizes, low))
+    terms = builder.contract(_ranks(builder, high), builder.literal((), stride), high)
+    return builder.sum([terms, _ranks(builder, low)], scope)
 
 
 def conditionals(builder: Builder, total: int) -> list[tuple[int, int]]:
@@ -45,7 +59,7 @@ def best_states(builder: Builder, total: int) -> dict[int, int]:
         if step.operation is Operation.MAX:
             score = builder.contract(given(step.left), given(step.right), dropped)
             tied = builder.step(score, builder.contract(UNIT, score, ()), dropped, Operation.EQUAL)
-            rank = builder.literal(dropped, range(entries(builder.sizes, dropped), 0, -1))
+            rank = _ranks(builder, dropped)
             first = builder.step(rank, builder.contract(tied, rank, ()), dropped, Operation.EQUAL)
             for variable in dropped:
                 chosen[variable] = builder.contract(UNIT, first, (variable,))

@@ -100,7 +100,7 @@ def _backward(
         else:
             moves.append(value.port in ports)
     waiting: dict[int, list[int]] = {}
-    outputs, masks = [], {}
+    outputs, masks = [], dict[int, int]()
 
     def send(position: int, term: int) -> None:
         waiting.setdefault(position, []).append(term)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import cachetools
@@ -20,7 +20,7 @@ class _Cache:
 
     def unlock(self) -> None:
         self.lock = threading.Lock()
-        self.making: dict[Hashable, threading.RLock] = {}
+        self.making: dict[Any, threading.RLock] = {}
 
 
 _cache = _Cache()
@@ -28,7 +28,7 @@ if hasattr(os, "register_at_fork"):  # Only the forking thread lives on, whateve
     os.register_at_fork(after_in_child=_cache.unlock)
 
 
-def recall(key: Hashable, default: Any = None) -> Any:
+def recall(key: Any, default: Any = None) -> Any:
     """Return what is kept under a key."""
     with _cache.lock:
         try:
@@ -37,7 +37,7 @@ def recall(key: Hashable, default: Any = None) -> Any:
             return default
 
 
-def keep(key: Hashable, value: T) -> T:
+def keep(key: Any, value: T) -> T:
     """Keep a value, which counts for its `nbytes`, until it is the one least recently used."""
     size = min(max(getattr(value, "nbytes", 0), _LEAST_BYTES), _MOST_BYTES // 2)
     with _cache.lock:
@@ -45,7 +45,7 @@ def keep(key: Hashable, value: T) -> T:
     return value
 
 
-def remember(make: Callable[..., T], *arguments: Any, key: Hashable = None) -> T:
+def remember(make: Callable[..., T], *arguments: Any, key: Any = None) -> T:
     """Return `make(*arguments)`, made only once for equal arguments, or for an equal `key`.
 
     Threads that ask for the same thing wait for the first. No other lock is held meanwhile, and a

@@ -46,7 +46,7 @@ class Compiled:
 
     def _compile(self, *example: Any) -> Any:
         whole, split = PartitionSpec(), by_rows(self.mesh)
-        specs = {"in_specs": (whole, split.spec, whole), "out_specs": split.spec}
+        specs: Any = {"in_specs": (whole, split.spec, whole), "out_specs": split.spec}
         sharded = jax.shard_map(self._chunks, mesh=self.mesh, check_vma=False, **specs)
         jitted = jax.jit(sharded, in_shardings=(None, split, None))
         return jitted.lower(*example).compile(LOOP_OPTIONS)

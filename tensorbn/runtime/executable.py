@@ -216,12 +216,16 @@ class RowSteps:
                 results[name] = _unloaded(numbers, placed, program.results[name], rows, dtype)
         log_total = numbers.log(written[TOTALS]).sum(0, keepdims=True)
         state = self._status(written, rows, results, log_total)
+        # A zero total stops the derivatives of its own part of the network, but not of the others.
+        xp, spoils = namespace(state), state >= status.REPEAT
+        if program.order and len(program.totals) > 1:
+            spoils |= (impossible := state == status.IMPOSSIBLE)
+            results = {name: xp.where(impossible, 0, array) for name, array in results.items()}
         if self.stages.sums:
-            xp = namespace(state)
-            state = xp.where(rows[LIVE], state, status.FINE) if LIVE in rows else state
-            whole, nothing = (state < status.REPEAT).all(), numbers.of(np.zeros((), dtype))
+            whole = ~(spoils & rows.get(LIVE, True)).any()
+            nothing = numbers.of(np.zeros((), dtype))
             results |= {p: where(numbers, whole, written[p], nothing) for p in self.stages.sums}
-            state = xp.where(whole, state, xp.maximum(state, status.REPEAT))
+            state = xp.where(whole | spoils, state, status.REPEAT)
         return results | {LOG_TOTAL: log_total, status.STATUS: state}
 
     def _status(self, written: Ports, rows: Ports, results: Ports, log_total: Array) -> Array:

@@ -1,6 +1,6 @@
 """A program inside the caller's `jit`: all rows in plain floats, and a rerun of those that need it.
 
-A traced caller gets no second try, so the rerun is compiled too, as a loop that seldom takes a turn.
+A traced caller gets no second try, so the rerun is compiled too, as a loop that seldom turns.
 """
 
 from dataclasses import dataclass, replace
@@ -26,8 +26,8 @@ from tensorbn.runtime.chunks import over_chunks, zeros_of
 from tensorbn.runtime.executable import LIVE, RowSteps, SharedSteps, structural_patterns
 from tensorbn.runtime.machine import without_collection
 
-_MOST_RERUNS = 3
-"""One with `Scaled` numbers, and two more for the lowest masks."""
+_MOST_RERUNS = 5
+"""One with `Scaled` numbers, two for the lowest masks, and one after each dropped sum."""
 _CPU_LANES, _GPU_LANES, _GPU_RERUN_LANES = 256, 2**18, 2**12
 
 

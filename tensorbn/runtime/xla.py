@@ -33,10 +33,14 @@ if jax.__version_info__ <= (0, 10, 2):  # Its other code generator takes half th
     LOOP_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
 _process = {"forked": False}
+
+
+def _note_fork() -> None:
+    _process["forked"] = _mesh.cache_info().misses > 0
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        after_in_child=lambda: _process.update(forked=_mesh.cache_info().misses > 0)
-    )
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def can_compile() -> bool:

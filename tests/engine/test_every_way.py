@@ -94,7 +94,7 @@ class Problem:
                     [enumerate_case(self.net, case, family)[0][0] for case in self.cases]
                 )
                 assert_close(own, np.tensordot(weights[possible], each[possible], 1).ravel(), 1e-10)
-            else:  # Each cause contributes once, and so does the leak.
+            elif len(node.states) > 1:  # Each cause contributes once, and so does the leak.
                 assert_close(own.sum(), weights[possible].sum() * (len(node.parents) + 1), 1e-10)
 
     def check_gradient(self, random, query):

@@ -132,7 +132,7 @@ class _Expansion:
             number(i, self._pattern(i), starts[segment.inputs[i].port])
         return literals, ports
 
-    def _number_inputs(self) -> tuple[tuple, int]:
+    def _number_inputs(self) -> tuple[tuple[np.ndarray, np.ndarray, dict], int]:
         inputs, size = self.segment.inputs, self.program.entries
         lines: list[int] = []
         states: list[int] = []

@@ -69,8 +69,10 @@ class Levels:
     def fill(self, numbers: Numbers, prepared: Any, inputs: Array) -> tuple[Any, Array, Array]:
         """Return where the results are, the buffer of (entries, lanes), and the lanes' sums."""
         (constants, matrices), lanes = prepared, inputs.shape[1]
-        buffer = numbers.each(lambda _: np.empty((self.size + len(self._used), lanes)), inputs)
-        lane_sums = numbers.each(lambda _: np.empty(self.lane_sums), inputs)
+        buffer: Array = numbers.each(
+            lambda _: np.empty((self.size + len(self._used), lanes)), inputs
+        )
+        lane_sums: Array = numbers.each(lambda _: np.empty(self.lane_sums), inputs)
         buffer[: self.first], buffer[self.size :] = inputs, constants
         view = buffer[:, 0] if lanes == 1 else buffer  # NumPy is quicker with one axis.
         for piece in self.pieces:

@@ -56,10 +56,10 @@ class TileLoop:
 
         def phase(bounds: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
             if self.tiling.kinds:
-                state = lax.fori_loop(*bounds[:, 0], one_tile, state[0]), state[1]
+                state = lax.fori_loop(bounds[0, 0], bounds[1, 0], one_tile, state[0]), state[1]
             for k, (shape, stack) in enumerate(zip(self.tiling.shapes, tiles.stacks, strict=True)):
                 one_product = partial(_one_product, numbers, shape, stack)
-                state = lax.fori_loop(*bounds[:, 1 + k], one_product, state)
+                state = lax.fori_loop(bounds[0, 1 + k], bounds[1, 1 + k], one_product, state)
             return state
 
         def numbered(position: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ class Recipe(NamedTuple):
     """How a factor's entries follow from a row of the gate. Each is a sum of that row's entries."""
 
     kind: str
-    """One of "rows", "quiet", "chain", "below" (F for every level), or "bound" (F for one, and 1)."""
+    """One of "rows", "quiet", "chain", "below" (F for each level) or "bound" (for one)."""
     level: int = 0
 
 

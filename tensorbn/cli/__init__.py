@@ -27,7 +27,6 @@ from tensorbn.cli import (
     score,
     value,
 )
-from tensorbn.cli.advice import with_options
 from tensorbn.cli.outputs import sparing_rows
 from tensorbn.cli.terminal import note
 from tensorbn.errors import ImpossibleEvidence, TensorBNError, TooExpensive
@@ -97,10 +96,10 @@ def run(arguments: list[str] | None = None) -> NoReturn:
     """Run a command, and exit with its code."""
     try:
         with warnings.catch_warnings(), in_a_command():
-            warnings.showwarning = lambda message, *_, **__: note(with_options(str(message)))
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             app(arguments, prog_name="tensorbn")
     except tuple(_EXIT_CODES) as error:
-        note(with_options(str(error)) or "Out of memory. Set a lower --memory.", label="Error")
+        note(str(error) or "Out of memory. Set a lower --memory.", label="Error")
         sys.exit(next(code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)))
     sys.exit(0)
 

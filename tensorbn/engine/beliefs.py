@@ -7,6 +7,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from tensorbn import costs
+from tensorbn.advice import option, worded
 from tensorbn.arrays import Array, namespace
 from tensorbn.backends.backend import Xla
 from tensorbn.backends.circuit.levels import Levels
@@ -60,8 +61,9 @@ def check_layout(structure: Structure, memory: int) -> None:
     size, limit = costs.EXPAND_TERM_BYTES * term_count(structure), max(memory, default_memory())
     if size > limit:
         raise TooExpensive(
-            f"Laying out this model's messages would take {size_text(size)}. Raise memory=, or "
-            "try find_gates on its largest tables.",
+            f"Laying out this model's messages would take {size_text(size)}. Raise "
+            f"{option('memory')}, or try {worded('find_gates', 'infer --find-gates')} on its "
+            "largest tables.",
             size,
             limit,
         )

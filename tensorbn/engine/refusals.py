@@ -2,16 +2,13 @@
 
 import numbers
 
+from tensorbn.advice import worded
 from tensorbn.errors import ModelError, TooExpensive
 from tensorbn.runtime.machine import default_memory
 from tensorbn.wording import count_text, size_text, time_text
 
 FOREVER = 1e9
 """Seconds. No limit allows this, so the slices of a cutset can be counted in 64 bits."""
-_ALTERNATIVES = (
-    "Ask about fewer variables, observe more, {}try find_gates, or approximate with "
-    "loopy_posterior."
-)
 
 
 def memory_limit(memory: float | None) -> int:
@@ -39,7 +36,7 @@ def too_large(needed: int, work: int, memory: int) -> TooExpensive:
     return TooExpensive(
         f"This query needs {size_text(needed)} of working memory and {count_text(work)} "
         f"multiply-adds for one case, and the limit is {size_text(memory)}. "
-        "Ask about fewer variables, observe more, or allow more memory.",
+        f"Ask about fewer variables, observe more, or allow more {worded('memory', '--memory')}.",
         needed,
         memory,
     )
@@ -50,8 +47,13 @@ def too_slow(seconds: float, limit: float, work: int, needed: int, memory: int) 
     cost = f"about {time_text(min(seconds, 1e300))}, for {count_text(work)} multiply-adds"
     if needed > memory:
         cost += f" within {size_text(memory)} of memory instead of {size_text(needed)}"
-    more = "allow more memory, " * (needed > memory)
-    message = f"This query would take {cost}. {_ALTERNATIVES.format(more)}"
+    more = f"allow more {worded('memory', '--memory')}, " * (needed > memory)
+    message = (
+        f"This query would take {cost}. Ask about fewer variables, observe more, {more}try "
+        f"{worded('find_gates', 'infer --find-gates')}, or approximate with "
+        f"{worded('loopy_posterior', 'infer --loopy')}."
+    )
     if seconds < FOREVER:
-        message += f" The limit is {time_text(limit)}, and tbn.limits(seconds=math.inf) lifts it."
+        no_limit = worded("tbn.limits(seconds=math.inf)", "--time-limit inf")
+        message += f" The limit is {time_text(limit)}, and {no_limit} lifts it."
     return TooExpensive(message, needed, memory, seconds)

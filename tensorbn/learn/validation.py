@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
+from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ModelError
 from tensorbn.evidence.bins import measurements_of, states_by_column
 from tensorbn.evidence.encode import encode
@@ -160,7 +161,7 @@ def _split(
 ) -> Iterator[np.ndarray]:
     """Yield each row's weight in each fold. Rows without the target are only learned from."""
     if (counts != np.round(counts)).any():
-        raise EvidenceError("With folds=, each weight must be a whole number of rows.")
+        raise EvidenceError(f"With {option('folds')}, each weight must be a whole number of rows.")
     left = (counts * (truth != GAP)).astype(np.int64)
     if left.sum() < folds:
         raise ModelError(f"{folds} folds need as many rows with the target, not {left.sum()}.")

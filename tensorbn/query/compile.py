@@ -24,11 +24,32 @@ def compile(
     *,
     memory: float | None = None,
 ) -> Callable[[Distribution, Any], Posterior]:
-    """`posterior` as a pure, jitted function of (network, evidence), in the caller's precision.
+    """Return `posterior` as a pure, jitted function, whose results stay on the device.
 
-    It is planned now, for these arguments, and compiled at its first call. Other numbers, states
-    and gaps in the same columns need neither again, nor does another `compile` of the same.
-    Evidence in any other form than `Evidence` is encoded and checked at each call.
+    It is planned now, and compiled at its first call. Other numbers, states and gaps in the same
+    columns need neither again, nor does another `compile` of the same question. As with any `jit`,
+    another number of rows compiles again.
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        evidence: An example of the evidence to come, in any form.
+        targets: A name, or a list of names. By default, every variable.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+
+    Returns:
+        A function of (network, evidence) that gives a `Posterior` of JAX arrays, in the caller's
+        precision, with NaN for an impossible case. Evidence in any other form than an `Evidence` is
+        encoded and checked at each call. It may be called under `jit`.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ModelError: A name is not a variable.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> net = tbn.example("asia")
+    >>> score = tbn.compile(net, {"smoke": "yes"}, "lung")
+    >>> score(net, {"smoke": "no"})
+    lung  yes 0.01  no 0.99
     """
     structure = structure_of(network, *DISTRIBUTIONS)
     names = tuple(structure.names[variable] for variable in targets_of(structure, targets))

@@ -11,9 +11,24 @@ from tensorbn.query.targets import targets_of
 
 
 def loop_cutset(network: Distribution, given: str | Iterable[str] = ()) -> tuple[str, ...]:
-    """Variables that leave a singly connected network once they, and those `given`, are observed.
+    """Return variables that leave a singly connected network once they are observed.
 
-    Observing a variable cuts the arcs out of it. Pass the result to a query as its `cutset`.
+    Observing a variable cuts the arcs out of it. By Becker and Geiger's algorithm, the number of
+    their joint states is at most the square of the least possible.
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        given: A name, or a list of names, that are observed in any case.
+
+    Returns:
+        Their names, which a query takes as its `cutset`. None of them is spare, or among `given`.
+        Only the arcs and the numbers of states are read, so it works under `jit` too.
+
+    Raises:
+        ModelError: A name is not a variable.
+
+    >>> tbn.loop_cutset(tbn.example("asia"))
+    ('smoke',)
     """
     structure = structure_of(network, *DISTRIBUTIONS)
     found = loop_breakers(structure.parents, structure.sizes, {*cutset_of(structure, given)})

@@ -38,7 +38,33 @@ def value_of_information(
     limited_memory: bool = False,
     memory: float | None = None,
 ) -> Any:
-    """What the maximum expected utility gains if `variables` are seen just before `decision`."""
+    """Return what the maximum expected utility gains if some variables are seen before a decision.
+
+    Args:
+        diagram: An `InfluenceDiagram`.
+        variables: A name, or a list of names that are seen together.
+        decision: The name of the decision that gets them as parents.
+        evidence: What is known already, as for `solve`.
+        limited_memory: As for `solve`. The two strategies compared may then not be the best.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+
+    Returns:
+        The gain, which is at least zero: an array of shape (rows,), or one number for a single
+        case. An impossible row of a batch is NaN. It does not work under `jit`.
+
+    Raises:
+        EvidenceError: As for `solve`.
+        ImpossibleEvidence: The evidence is a single case, and has probability zero.
+        ModelError: `decision` is no decision, or a variable is a utility or comes after it.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> rain = tbn.Table("Rain", ["no", "yes"], [0.7, 0.3])
+    >>> umbrella = tbn.Decision("Umbrella", ["leave", "take"])
+    >>> comfort = tbn.Utility("Comfort", [[100, 80], [0, 70]], parents=["Rain", "Umbrella"])
+    >>> diagram = tbn.InfluenceDiagram([rain, umbrella, comfort])
+    >>> round(float(tbn.value_of_information(diagram, "Rain", "Umbrella")), 6)
+    14.0
+    """
     structure = structure_of(diagram, InfluenceDiagram)
     seen, node = structure.variables(variables), diagram[decision]
     if not isinstance(node, Decision):
@@ -69,9 +95,30 @@ def information_gain(
     *,
     memory: float | None = None,
 ) -> pd.Series | pd.DataFrame:
-    """I(target; test | evidence) in bits, for each of `tests` or for every other variable.
+    """Return the mutual information I(target; test | evidence) of each test, in bits.
 
-    For a single case it is a Series, best test first. For a batch, each test is a column.
+    It is the entropy that the target is expected to lose once that test alone is observed.
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        target: The name of the variable to learn about.
+        tests: A name, or a list of names. By default, every other variable.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            By default, nothing is observed.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+
+    Returns:
+        For a single case, a Series by test, best first. For a batch, a DataFrame with a column for
+        each test, in which an impossible row is NaN. It does not work under `jit`.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ImpossibleEvidence: The evidence is a single case, and has probability zero.
+        ModelError: A name is not a variable.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> tbn.information_gain(tbn.example("asia"), "lung", ["dysp", "xray"]).round(2).to_dict()
+    {'xray': 0.18, 'dysp': 0.03}
     """
     structure, limit = structure_of(network, *DISTRIBUTIONS), memory_limit(memory)
     network, cases = network.checked(), cases_of(structure, evidence)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tensorbn import engine
+from tensorbn.advice import option
 from tensorbn.engine import DISTRIBUTIONS, Distribution, Stopping, links_of, states_at
 from tensorbn.errors import ModelError
 from tensorbn.evidence.encode import cases_of
@@ -29,12 +30,40 @@ def loopy_posterior(
     messages: bool = False,
     memory: float | None = None,
 ) -> LoopyPosterior:
-    """An approximation of P(target | evidence), with no bound on its error unless there is no loop.
+    """Approximate P(target | evidence) by loopy belief propagation, in a model of any width.
 
-    An iteration sends every message once, in time linear in the model's size. A row stops after
-    `max_iter` of them, or once no belief or message changes by `tol` (1e-9, or 1e-5 if traced in
-    float32). `damping` is the share of an old message that the new one keeps, which calms
-    oscillation. With `messages`, the result keeps Pearl's pi and lambda.
+    The error has no bound, unless the model has no loop. An iteration sends every message once, in
+    time linear in the model's size.
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            By default, nothing is observed.
+        targets: A name, or a list of names. By default, every variable.
+        max_iter: The most iterations for any row.
+        tol: A row stops once no belief or message changes by this much. By default 1e-9, or 1e-5
+            if the query is traced in float32.
+        damping: The share of an old message that the new one keeps, from 0 to below 1. It calms
+            oscillation.
+        messages: Whether the result keeps Pearl's pi and lambda messages.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+
+    Returns:
+        A mapping from each target's name to its belief, which also says if each row `converged`.
+        Axes: rows, unless there is a single case, then states.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ImpossibleEvidence: The messages prove a single concrete case to be impossible.
+        ModelError: A name is not a variable, or an option is out of its range.
+        TooExpensive: The messages or the result do not fit in memory.
+
+    It works under `jit`, `vmap` and `grad`, with options that are plain numbers. Derivatives are
+    those of all `max_iter` iterations.
+
+    >>> tbn.loopy_posterior(tbn.example("asia"), {"xray": "yes", "dysp": "yes"}, "lung")
+    lung  yes 0.6144  no 0.3856
+    Approximate; converged after 8 iterations.
     """
     structure, limit = structure_of(network, *DISTRIBUTIONS), engine.memory_limit(memory)
     variables, traced = targets_of(structure, targets), engine.is_traced_query(network, evidence)
@@ -75,5 +104,7 @@ def _stopping(max_iter: int, tol: float, damping: float) -> Stopping:
     if not isinstance(tol, numbers.Real) or not 0 <= tol < 1:
         raise ModelError(f"tol= takes a change in probability, from 0 to below 1, not {tol!r}.")
     if not isinstance(damping, numbers.Real) or not 0 <= damping < 1:
-        raise ModelError(f"damping= takes a plain number from 0 to below 1, not {damping!r}.")
+        raise ModelError(
+            f"{option('damping')} takes a plain number from 0 to below 1, not {damping!r}."
+        )
     return Stopping(int(max_iter), float(tol), float(damping))

@@ -26,11 +26,19 @@ class Progress(NamedTuple):
 
 @jax.tree_util.register_pytree_node_class
 class LoopyPosterior(Posterior):
-    """Each target's belief by name, which is its posterior if `exact`, and else an approximation.
+    """What `loopy_posterior` returns: a `Posterior` of beliefs, and how each row's iteration ended.
 
-    By row, `residual` is the largest change in the last of its `iterations`, and `converged` says
-    whether that was within the tolerance. A row with `possible` false is certainly impossible;
-    unless `exact`, another may be too.
+    Attributes:
+        exact: Whether the model has no loops, so that the beliefs are the posteriors.
+        iterations: By row, how many it took.
+        residual: By row, the largest change in the last of them.
+        converged: By row, whether that change was within the tolerance.
+        possible: By row, false if the evidence is proved impossible. Unless `exact`, a row for
+            which it is true may be impossible too.
+
+    >>> beliefs = tbn.loopy_posterior(tbn.example("asia"), {"dysp": "yes"}, max_iter=2)
+    >>> beliefs.exact, bool(beliefs.converged), int(beliefs.iterations)
+    (False, False, 2)
     """
 
     def __init__(

@@ -19,10 +19,20 @@ from tensorbn.query.targets import ByTarget, frame_of_labels, states_of, targets
 
 
 class Explanation(ByTarget):
-    """Each target's state by name: a label, or an array of them with one for each row.
+    """What `mpe` and `marginal_map` return: a mapping from each target's name to its best state.
 
-    `log_prob` is ln P(assignment, evidence), and `codes` holds the states' positions. In a row
-    whose evidence has probability 0, `possible` is false, the labels are None and the codes -1.
+    That is a label for a single case, and an array of labels, of shape (rows,), for a batch.
+
+    Attributes:
+        states: By target, all its labels.
+        codes: By target, the best state's position among those labels.
+        log_prob: By row, ln P(assignment, evidence).
+        possible: By row, whether the evidence has a probability above zero. If not, the labels are
+            None, the codes -1 and `log_prob` minus infinity.
+
+    >>> best = tbn.mpe(tbn.example("asia"), [{"xray": "yes"}, {"xray": "no"}])
+    >>> best["lung"].tolist(), best.codes["lung"].tolist()
+    (['yes', 'no'], [0, 1])
     """
 
     def __init__(
@@ -49,7 +59,29 @@ def mpe(
     memory: float | None = None,
     cutset: str | Iterable[str] | None = None,
 ) -> Explanation:
-    """The most probable state of every variable together, given the evidence."""
+    """Return the most probable explanation: the assignment x that maximizes P(x, evidence).
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            By default, nothing is observed.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+        cutset: Variables to condition on, even if the query fits in memory without.
+
+    Returns:
+        A mapping from every variable's name to its label or, for a batch, to an array of shape
+        (rows,). Of tied assignments it gives one. It does not work under `jit`.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ImpossibleEvidence: The evidence is a single case, and has probability zero.
+        ModelError: A name in the cutset is not a variable.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> best = tbn.mpe(tbn.example("asia"), {"xray": "yes", "dysp": "yes"})
+    >>> best["lung"], best["tub"], round(float(best.log_prob), 4)
+    ('yes', 'no', -3.6522)
+    """
     return marginal_map(network, None, evidence, memory=memory, cutset=cutset)
 
 
@@ -61,9 +93,30 @@ def marginal_map(
     memory: float | None = None,
     cutset: str | Iterable[str] | None = None,
 ) -> Explanation:
-    """The most probable state of the targets together, with the other variables summed out.
+    """Return the states t of the targets that maximize P(t, evidence), with the rest summed out.
 
-    Of tied assignments it gives one. A single impossible case raises `ImpossibleEvidence`.
+    The sums must come before the maxima, so many scattered targets can cost far more than `mpe`.
+
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        targets: A name, a list of names, or None for every variable.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            By default, nothing is observed.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+        cutset: Variables to condition on, even if the query fits in memory without.
+
+    Returns:
+        A mapping from each target's name to its label or, for a batch, to an array of shape
+        (rows,). Of tied assignments it gives one. It does not work under `jit`.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ImpossibleEvidence: The evidence is a single case, and has probability zero.
+        ModelError: A name is not a variable.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> dict(tbn.marginal_map(tbn.example("asia"), ["lung"], {"xray": "yes"}))
+    {'lung': 'no'}
     """
     structure = structure_of(network, *DISTRIBUTIONS)
     variables = targets_of(structure, targets)

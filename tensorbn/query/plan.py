@@ -37,7 +37,14 @@ class Message(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Plan(Drawable):
-    """The junction trees of a query, and its cost. Printing it shows the largest cliques."""
+    """What `plan` returns: a query's route, its backend, its junction trees and its cost.
+
+    Printing it shows the largest cliques, and `describe()` gives them all.
+
+    >>> plan = tbn.plan(tbn.example("asia"), {"dysp": "yes"}, cutset="smoke")
+    >>> plan.route, plan.cutset, plan.cases
+    ('cutset conditioning', ('smoke',), 2)
+    """
 
     cliques: tuple[Clique, ...]
     messages: tuple[Message, ...]

@@ -13,10 +13,23 @@ from tensorbn.notebook import Drawable
 
 
 class Policy(Drawable):
-    """A choice for each combination of the `parents` that matter.
+    """One decision's part of a `Solution`: a choice for each joint state of what it knows.
 
     The axes of `codes`, `choices` and `reach` are the rows, unless there is a single case, and then
     the parents. `expected_utilities` has one more, for the options.
+
+    Attributes:
+        name: The decision's name.
+        options: Its states.
+        parents: Those of the variables that it knows that can matter to it.
+        states: The labels of each parent, and of the decision.
+
+    >>> rain = tbn.Table("Rain", ["no", "yes"], [0.7, 0.3])
+    >>> umbrella = tbn.Decision("Umbrella", ["leave", "take"], parents=["Rain"])
+    >>> comfort = tbn.Utility("Comfort", [[100, 80], [0, 70]], parents=["Rain", "Umbrella"])
+    >>> policy = tbn.solve(tbn.InfluenceDiagram([rain, umbrella, comfort])).policies["Umbrella"]
+    >>> policy.parents, policy.choices.tolist(), policy.choose({"Rain": "yes"})
+    (('Rain',), ['leave', 'take'], 'take')
     """
 
     def __init__(

@@ -18,10 +18,18 @@ from tensorbn.query.targets import ByTarget, states_of, targets_of
 
 @jax.tree_util.register_pytree_node_class
 class Posterior(ByTarget):
-    """Each target's posterior by name. Axes: rows, unless there is a single case, then states.
+    """What `posterior` returns: a mapping from each target's name to its probabilities.
 
-    `possible` is false, and the probabilities are NaN, in a row whose evidence has probability 0.
-    It is a pytree, so a jitted function can return it. The input's index stays behind.
+    Their axes are the rows, unless there is a single case, and then the states. It is a pytree, so
+    a jitted function can return it, though without the input's index.
+
+    Attributes:
+        states: By target, the labels along the last axis.
+        possible: By row, whether the evidence has a probability above zero. If not, the row is NaN.
+
+    >>> post = tbn.posterior(tbn.example("asia"), [{"smoke": "yes"}, {"smoke": "no"}], "lung")
+    >>> post.states["lung"], post["lung"].round(2).tolist()
+    (('yes', 'no'), [[0.1, 0.9], [0.01, 0.99]])
     """
 
     def __init__(
@@ -76,11 +84,31 @@ def posterior(
     memory: float | None = None,
     cutset: str | Iterable[str] | None = None,
 ) -> Posterior:
-    """P(target | evidence) for each of `targets`, or for every variable.
+    """Return P(target | evidence) for each target.
 
-    `memory` limits the working memory, in bytes, by conditioning on `cutset` and on as many more
-    variables as it takes. A single impossible case raises
-    `ImpossibleEvidence`; in a batch, its row is NaN and the others stand.
+    Args:
+        network: A `Network` or a `FactorGraph`.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            By default, nothing is observed.
+        targets: A name, or a list of names. By default, every variable.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
+        cutset: Variables to condition on, even if the query fits in memory without.
+
+    Returns:
+        A mapping from each target's name to its probabilities. Axes: rows, unless there is a single
+        case, then states. An impossible row of a batch is NaN, and the others stand.
+
+    Raises:
+        EvidenceError: The evidence does not fit the network.
+        ImpossibleEvidence: The evidence is a single concrete case, and has probability zero.
+        ModelError: A name is not a variable.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    It works under `jit`, `vmap` and `grad`, where impossible or invalid values give NaN.
+
+    >>> tbn.posterior(tbn.example("asia"), {"xray": "yes", "dysp": "yes"}, ["lung", "tub"])
+    lung  yes 0.6213  no 0.3787
+    tub   yes 0.1139  no 0.8861
     """
     structure = structure_of(network, *DISTRIBUTIONS)
     variables = targets_of(structure, targets)

@@ -42,10 +42,21 @@ class _Group(NamedTuple):
 
 
 class Solution(Drawable):
-    """A strategy, with its `expected_utility` given the evidence.
+    """What `solve` returns: a strategy for each row of evidence, and its expected utility.
 
-    In a batch each row has its own; where its evidence has probability 0, `possible` is false and
-    the expected utility NaN. `optimal` is false if a better limited-memory strategy might exist.
+    Attributes:
+        policies: A `Policy` for each decision, by name.
+        expected_utility: Of shape (rows,), or one number for a single case.
+        possible: By row, whether the evidence has a probability above zero. If not, the expected
+            utility is NaN.
+        optimal: Whether the strategy is sure to be the best. With limited memory it may not be.
+
+    >>> rain = tbn.Table("Rain", ["no", "yes"], [0.7, 0.3])
+    >>> umbrella = tbn.Decision("Umbrella", ["leave", "take"])
+    >>> comfort = tbn.Utility("Comfort", [[100, 80], [0, 70]], parents=["Rain", "Umbrella"])
+    >>> diagram = tbn.InfluenceDiagram([rain, umbrella, comfort])
+    >>> tbn.solve(diagram, [{"Rain": "no"}, {"Rain": "yes"}]).expected_utility.round(6).tolist()
+    [100.0, 70.0]
     """
 
     def __init__(
@@ -148,13 +159,35 @@ def solve(
     limited_memory: bool = False,
     memory: float | None = None,
 ) -> Solution:
-    """The policies that maximize the expected sum of the utilities, given the evidence.
+    """Return the policies that maximize the expected sum of the utilities, given the evidence.
 
-    A decision knows its parents, and all that earlier decisions knew and chose. With
-    `limited_memory` it knows only its parents. Evidence is known to every decision, and evidence
-    on a decision forces it. A single impossible case raises `ImpossibleEvidence`.
+    Args:
+        diagram: An `InfluenceDiagram`.
+        evidence: A dict for a single case, or a batch: a list of dicts, a table or an `Evidence`.
+            Every decision knows it, and evidence on a decision forces that decision.
+        limited_memory: Whether a decision knows only its parents. By default, it also knows all
+            that earlier decisions knew and chose.
+        memory: A limit on working memory, in bytes. By default, half of what the process may use.
 
-    Inside `jit`, `vmap` or `grad`, the result has only `expected_utility` and `possible`.
+    Returns:
+        A `Solution`, with a policy for each decision. Its `expected_utility` has shape (rows,), or
+        is one number for a single case. Under `jit`, `vmap` or `grad`, the result has only
+        `expected_utility` and `possible`.
+
+    Raises:
+        EvidenceError: The evidence does not fit the diagram, is soft on a decision, or depends on a
+            decision that is not forced.
+        ImpossibleEvidence: The evidence is a single concrete case, and has probability zero.
+        ModelError: No path orders two decisions, and their order could matter.
+        TooExpensive: The query is beyond the limits on memory or time.
+
+    >>> rain = tbn.Table("Rain", ["no", "yes"], [0.7, 0.3])
+    >>> umbrella = tbn.Decision("Umbrella", ["leave", "take"])
+    >>> comfort = tbn.Utility("Comfort", [[100, 80], [0, 70]], parents=["Rain", "Umbrella"])
+    >>> diagram = tbn.InfluenceDiagram([rain, umbrella, comfort])
+    >>> answer = tbn.solve(diagram)
+    >>> answer.policies["Umbrella"].choose(), round(float(answer.expected_utility), 6)
+    ('take', 77.0)
     """
     structure, limit = structure_of(diagram, InfluenceDiagram), memory_limit(memory)
     if is_traced_query(diagram, evidence):

@@ -1,6 +1,5 @@
 """`sample`, `plan`, `convert`, and what all commands share."""
 
-import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +8,6 @@ import pytest
 
 import tensorbn as tbn
 from tensorbn.cli import answers, app
-from tensorbn.cli.advice import AS_OPTIONS
 from tests.cli.base import HIGH, columns
 
 
@@ -83,13 +81,6 @@ def test_cells_guarded_against_spreadsheets_read_back(command):
 
 def test_a_plan_counts_in_english(command):
     assert "1 case: 1 clique, 0 separators, 0 messages" in command("plan asia -t asia").out
-
-
-def test_the_library_still_gives_the_advice_that_becomes_options():
-    files = [p for p in Path(tbn.__file__).parent.rglob("*.py") if p.parent.name != "cli"]
-    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
-    said = "\n".join(str(node.value) for node in nodes if isinstance(node, ast.Constant))
-    assert [advice for advice in AS_OPTIONS if advice not in said] == []
 
 
 def test_errors_name_options_and_leave_the_users_words_alone(command):

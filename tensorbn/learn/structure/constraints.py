@@ -7,6 +7,7 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
+from tensorbn.advice import option
 from tensorbn.errors import ModelError
 from tensorbn.evidence.from_data import check_table_sizes
 from tensorbn.learn.structure.directions import Arc
@@ -49,7 +50,8 @@ def constraints_of(
     for child, count in graph.in_degree:
         if count > most:
             raise ModelError(
-                f'"{names[child]}" has {count} required parents, but max_parents= is {most}.'
+                f'"{names[child]}" has {count} required parents, but '
+                f"{option('max_parents')} is {most}."
             )
     shapes = {names[v]: [structure.sizes[u] for u in (*graph.pred[v], v)] for v in graph}
     check_table_sizes(shapes, "Require fewer arcs.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
+from tensorbn.advice import option, worded
 from tensorbn.errors import ModelError
 from tensorbn.learn.structure.constraints import Constraints, constraints_of
 from tensorbn.learn.structure.directions import Arc
@@ -22,7 +23,12 @@ from tensorbn.learn.structure.tables import families_of, network_of
 from tensorbn.model.network import Network
 from tensorbn.progress import progress_bar
 
-SMALLER = "Pass a lower max_parents=, fewer required= arcs or fewer bins=."
+
+def _ways_to_smaller_tables() -> str:
+    return (
+        f"Pass a lower {option('max_parents')}, fewer {worded('required=', '--require')} arcs or "
+        f"fewer {option('bins')}."
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +112,7 @@ def learn_network(
     with progress_bar(None, "tables", progress) as bar:
         structure = source.structure
         parents, decided = run_pc(Separation(structure), structure.sizes, constraints, bar.update)
-    tables = list(source.tables(families_of(structure, parents, SMALLER)))
+    tables = list(source.tables(families_of(structure, parents, _ways_to_smaller_tables())))
     return _result(
         network_of(structure, parents, tables, 0), tables, decided, constraints, math.nan
     )
@@ -125,7 +131,7 @@ def learn_from_rows(
     check_sample_size(source)
     with progress_bar(None, "tables", progress) as bar:
         parents, decided, scorer, completion = search.run(source, constraints, random, bar.update)
-    families = families_of(source.structure, parents, SMALLER)
+    families = families_of(source.structure, parents, _ways_to_smaller_tables())
     if source.has_gaps and completion is None:
         completion = settled(source, parents, random)
     scorer = scorer or search.scorer(source, constraints, completion)

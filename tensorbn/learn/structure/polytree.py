@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from tensorbn.advice import worded
 from tensorbn.errors import ModelError
 from tensorbn.learn.structure.constraints import Constraints, constraints_of
 from tensorbn.learn.structure.dependence import Dependence, measure_groups, measure_pairs
@@ -30,7 +31,6 @@ from tensorbn.model.labels import listing
 
 _ROUNDING = 1e-12
 """Bits up to this are no dependence. Sums of entropies err by about a hundredth of it."""
-_SMALLER = "Raise threshold=, or use spanning_forest() for the links alone."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +106,10 @@ def learn_polytree(
     directed, contested = direct(_triples(found, pairs, neighbours, significance), given)
     undecided = direct_rest(neighbours, directed)
     parents = parents_of(directed | undecided, len(names))
-    tables = found.tables(families_of(found.structure, parents, _SMALLER))
+    smaller = worded(
+        "Raise threshold=, or use spanning_forest() for the links alone.", "Raise --threshold."
+    )
+    tables = found.tables(families_of(found.structure, parents, smaller))
 
     def named(arcs: set[Arc]) -> tuple[tuple[str, str], ...]:
         ordered = (arc for link in links for arc in (link, link[::-1]) if arc in arcs)
@@ -130,7 +133,7 @@ def _links(
     if loops := nx.cycle_basis(nx.Graph(required)):
         raise ModelError(
             f"The required arcs form a loop through {listing([names[v] for v in loops[0]])}, and "
-            "a polytree has none. Use learn_network()."
+            f"a polytree has none. Use {worded('learn_network()', '--method search')}."
         )
     priority = np.where(
         (constraints.allowed | constraints.allowed.T) & (bits > threshold), bits, -1

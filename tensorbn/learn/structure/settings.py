@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ModelError
 from tensorbn.learn.structure.sources import RowSource, Source
 from tensorbn.model.labels import listing
@@ -19,7 +20,9 @@ def check_prior(prior: Any) -> None:
 
 def check_significance(significance: Any) -> None:
     if not (isinstance(significance, numbers.Real) and 0 < float(significance) < 1):
-        raise ModelError(f"significance= takes a number between 0 and 1, not {significance!r}.")
+        raise ModelError(
+            f"{option('significance')} takes a number between 0 and 1, not {significance!r}."
+        )
 
 
 def check_choice(option: str, value: Any, choices: Collection[str]) -> None:

@@ -42,8 +42,8 @@ class Plan(Drawable):
     Printing it shows the largest cliques, and `describe()` gives them all.
 
     >>> plan = tbn.plan(tbn.example("asia"), {"dysp": "yes"}, cutset="smoke")
-    >>> plan.route, plan.cutset, plan.cases
-    ('cutset conditioning', ('smoke',), 2)
+    >>> plan.cutset, plan.cases
+    (('smoke',), 2)
     """
 
     cliques: tuple[Clique, ...]
@@ -154,8 +154,8 @@ def plan(
         ModelError: A name is not a variable.
 
     >>> plan = tbn.plan(tbn.example("asia"), {"smoke": "yes"}, "lung")
-    >>> plan.route, plan.observed, plan.cliques[0].variables
-    ('one program', ('smoke',), ('lung',))
+    >>> plan.observed, plan.cliques[0].variables
+    (('smoke',), ('lung',))
     """
     structure, limit = structure_of(network, *DISTRIBUTIONS), memory_limit(memory)
     cases, outputs = cases_of(structure, evidence), tuple(zip(targets_of(structure, targets)))

@@ -70,6 +70,14 @@ def batch(
     return sum(rates), {name: np.concatenate([a[name] for a in answers]) for name in network.names}
 
 
+def cold_batch(
+    workers: Workers, network: Network, settings: Settings, cases: Sequence[Case]
+) -> tuple[float, float, Answer]:
+    """The seconds to build an engine, and then what `batch` gives."""
+    rate, answer = batch(workers, network, settings, cases)
+    return min(workers.call(_Share.setup_seconds, [()] * len(workers))), rate, answer
+
+
 def first_answer(path: Path, settings: Settings, case: Case) -> tuple[float, float, Answer]:
     """The seconds to read a file, the seconds from there to an answer, and the answer."""
     try:
@@ -97,8 +105,11 @@ class _Share:
 
     def __init__(self, network: Network, settings: Settings, warm_up: Case) -> None:
         self._model = to_agrum(network)
-        self._engine = Engine(self._model, settings)
+        self._setup, self._engine = timed(Engine, self._model, settings)
         self._engine.posteriors(warm_up)
+
+    def setup_seconds(self) -> float:
+        return self._setup
 
     def run(self, cases: Sequence[Case]) -> tuple[float, Answer]:
         seconds, answers = each_timed(self._engine.posteriors, cases)

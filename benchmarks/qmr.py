@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorbn import Network, NoisyOr, Table
+
 STATES = ("absent", "present")
 DISEASES = tuple(f"d{i}" for i in range(600))
 FINDINGS = tuple(f"f{j}" for j in range(4_000))
@@ -52,6 +54,18 @@ def generate() -> Numbers:
         row[random.choice(len(row), degree, replace=False)] = random.choice(_STRENGTHS, degree)
     priors, leaks = (10 ** random.uniform(-5, -2, len(names)) for names in (DISEASES, FINDINGS))
     return Numbers(priors, leaks, strengths)
+
+
+def network_of(numbers: Numbers) -> Network:
+    priors = zip(DISEASES, numbers.priors, strict=True)
+    gates = zip(FINDINGS, numbers.strengths, numbers.leaks, strict=True)
+    return Network(
+        [Table(name, STATES, [1 - prior, prior]) for name, prior in priors]
+        + [
+            NoisyOr(name, STATES, {DISEASES[i]: row[i] for i in np.flatnonzero(row)}, leak)
+            for name, row, leak in gates
+        ]
+    )
 
 
 def draw_cases(numbers: Numbers, count: int, *, caused: bool) -> list[Findings]:

@@ -74,6 +74,20 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Reports:
+    """Of a part that does several kinds of work."""
+
+    reports: Sequence[Report]
+
+    @property
+    def mismatches(self) -> list[str]:
+        return [name for report in self.reports for name in report.mismatches]
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self.reports))
+
+
+@dataclass(frozen=True)
 class Findings:
     """The report of a part that is not one ratio for each network."""
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import tensorbn as tbn
 from benchmarks.measure import Answer, Case, each_timed, mean_seconds, peak_growth, stacked, timed
-from benchmarks.workload import Codes, row_count
+from benchmarks.workload import Codes, as_categories, row_count
 
 Form = Callable[[tbn.Network, Codes], Any]
 """Puts rows into one form of evidence."""
@@ -90,6 +90,16 @@ def calls(network: tbn.Network, cases: Sequence[Case]) -> tuple[np.ndarray, Answ
     """The seconds of each call, and the answers."""
     seconds, answers = each_timed(partial(posteriors, network, None), cases)
     return seconds, stacked(answers)
+
+
+def first_calls(
+    network: tbn.Network, codes: Codes, each: int, kept: np.ndarray
+) -> tuple[np.ndarray, Answer]:
+    """The seconds of a call on each so many rows. Of the answers, the rows `kept` come back."""
+    frame, _ = as_categories(network, codes), tbn.posterior  # Naming a function imports it.
+    frames = [frame[start : start + each] for start in range(0, len(frame), each)]
+    seconds, answers = each_timed(partial(posteriors, network, None), frames)
+    return seconds, {k: np.concatenate([a[k] for a in answers])[kept] for k in network.names}
 
 
 def first_answer(path: Path, case: Case) -> tuple[float, float, Answer]:

@@ -27,9 +27,9 @@ import numpy as np
 from benchmarks import agrum, agrum_qmr, qmr
 from benchmarks.measure import difference, each_timed, mean_seconds, timed
 from benchmarks.processes import Workers, in_fresh_process
-from benchmarks.qmr import DISEASES, FINDINGS, STATES, Findings, Numbers
+from benchmarks.qmr import DISEASES, Findings, Numbers
 from benchmarks.report import Report, Row
-from tensorbn import Network, NoisyOr, Table, posterior
+from tensorbn import posterior
 
 _CASES = 1_000
 _PEER_STRIDE = 5
@@ -92,23 +92,11 @@ def _quickscore(numbers: Numbers, cases: Sequence[Findings]) -> tuple[np.ndarray
     return seconds, np.array(answers)
 
 
-def _network(numbers: Numbers) -> Network:
-    priors = zip(DISEASES, numbers.priors, strict=True)
-    gates = zip(FINDINGS, numbers.strengths, numbers.leaks, strict=True)
-    return Network(
-        [Table(name, STATES, [1 - prior, prior]) for name, prior in priors]
-        + [
-            NoisyOr(name, STATES, {DISEASES[i]: row[i] for i in np.flatnonzero(row)}, leak)
-            for name, row, leak in gates
-        ]
-    )
-
-
 def _tensorbn(
     first: Sequence[Findings], cases: Sequence[Findings]
 ) -> tuple[float, float, np.ndarray]:
     """The seconds of a first call and of a warm one, and P(disease present) by case."""
-    network = _network(qmr.generate())
+    network = qmr.network_of(qmr.generate())
 
     def call(dicts: list[dict[str, str]]) -> list[np.ndarray]:
         result = posterior(network, dicts, DISEASES)

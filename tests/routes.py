@@ -71,3 +71,10 @@ def with_rare_findings(net, case):
     nodes = [tbn.Table("rare", ["0", "1"], [0.5, 0.5])]
     nodes += [tbn.Table(f"rare{i}", ["0", "1"], rows, ["rare"]) for i in range(12)]
     return net.replace(*nodes), case | {f"rare{i}": "1" for i in range(12)}
+
+
+@contextmanager
+def by_diagnosis():
+    """Two-layer diagnosis takes every query that it can, since planning seems so dear."""
+    with forgetting(), patch.object(costs, "PLAN_CAUSE_SECONDS", 10.0):
+        yield

@@ -66,3 +66,12 @@ def quotient(array: Array, divisor: Array) -> tuple[Array, Array]:
         moving = (array - fixed(array)) * power_of_two(-half)
         value += moving * (power_of_two(half - low - apart) / bottom)
     return value, apart * math.log(2)
+
+
+def sum_of_logs(left: Array, right: Array) -> Array:
+    """Add logarithms. Two finite ones stay finite, since minus infinity means "impossible"."""
+    xp = namespace(left, right)
+    with np.errstate(over="ignore"):
+        total = left + right
+    overflowed = (total == -np.inf) & (left > -np.inf) & (right > -np.inf)
+    return xp.where(overflowed, np.finfo(total.dtype).min, total)

@@ -116,7 +116,10 @@ def beliefs_of(
                 pieces = remember(_pieces, iteration, numbers, backend, mesh, memory, len(ports))
             record((iteration,), Linear, usage._replace(calls=usage.calls + seconds))
             written = pieces(
-                pieces.prepare({"cells": cells, LOGS: logs, "stopping": stopping}), ports
+                pieces.prepare(
+                    {"cells": cells, LOGS: logs, "stopping": stopping, "patient": some is not None}
+                ),
+                ports,
             )
             found = Outcome(written["answers"], *(written[name][0] for name in Outcome._fields[1:]))
             for whole, part in zip(outcome, _shown(found, kept, found.possible), strict=True):

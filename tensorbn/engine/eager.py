@@ -26,6 +26,7 @@ from tensorbn.engine.plans import Planned
 from tensorbn.engine.ports import WEIGHTS, logs_of
 from tensorbn.engine.tables import tables_of
 from tensorbn.evidence.signature import Rows, rows_of
+from tensorbn.floats import sum_of_logs
 from tensorbn.model.model import Model
 from tensorbn.program.derivatives import LOG_TOTAL
 from tensorbn.program.program import ANSWERS, CODES
@@ -80,7 +81,7 @@ def settle(run: Callable[[Attempt, np.ndarray | None], Outcome], first: Attempt)
             latest, new_states, log_scale[some] = run(attempt, some)
             log_total[some] = status.true_log_total(log_total[some], latest, shrinkage)
             waiting.append((attempt, some, new_states))
-    return log_total + log_scale
+    return sum_of_logs(log_total, log_scale)
 
 
 def row_ports(rows: Rows, shrinkage: np.ndarray | None = None) -> Ports:

@@ -159,7 +159,7 @@ def _may_narrow(call: "Call", plan: Planned) -> bool:
 def _narrowed(call: "Call", plan: Planned) -> tuple[Backend, Estimate]:
     """Price narrowing by what it leaves of the first rows."""
     model, coded, signature = call.model, plan.factors.coded, plan.task.signature
-    key = model.structure, model.digest, coded
+    key = model.structure, remember(_zeros, model, key=(model.structure, model.digest)), coded
     backend = NumpyNarrowed(remember(_possible_states, model, coded, key=key))
     codes = rows_of(model.structure, call.block.take(slice(MOST_ROWS)), signature)[0].codes
     sizes = np.array([model.structure.sizes[v] for v in coded[len(codes) :]], int)[:, None]
@@ -172,6 +172,10 @@ def _narrowed(call: "Call", plan: Planned) -> tuple[Backend, Estimate]:
         return stage.price._replace(lane=stage.seconds(codes))
 
     return backend, host_estimate(staged(plan.program, backend), Linear, None, call.memory, price)
+
+
+def _zeros(model: Model) -> bytes:
+    return np.packbits(model.parameters == 0).tobytes()
 
 
 def _possible_states(model: Model, coded: Scope) -> PossibleStates:

@@ -28,6 +28,11 @@ def logs_of(port: str) -> str:
     return f"{port} logs"
 
 
+def holds_tables(port: str) -> bool:
+    """Return whether a port holds a model's numbers."""
+    return port in (CELLS, UTILITIES) or port.startswith("gates ")
+
+
 class CellSums(NamedTuple):
     """A port whose entries are sums of cells. The cell after the last is the number one."""
 
@@ -56,7 +61,6 @@ class Layout:
         self.structure, self.offsets = structure, cells_of(structure).offsets.tolist()
         self.ports = {CELLS: Port(SHARED, self.offsets[-1], logs_of(CELLS))}
         """Those that have been asked for so far."""
-        self._recipes: dict[str, tuple[list[int], Recipe]] = {}
         self._groups: dict[Any, tuple[int, list[int], list[int]]] = {}
         self._first: dict[int, int] = {}
         for node in (*structure.of_kind(Gate), *structure.of_kind(Utility)):
@@ -83,10 +87,9 @@ class Layout:
         size = self.structure.sizes[node]
         if recipe.kind == "rows":
             return CELLS, self.offsets[node] + size * row
-        number, nodes, stops = self._groups[self._kind(node)]
+        number, _, stops = self._groups[self._kind(node)]
         width = {"quiet": 1, "chain": size * size, "below": size, "bound": 2}[recipe.kind]
         if (name := f"gates {number} {recipe.kind} {recipe.level}") not in self.ports:
-            self._recipes[name] = nodes, recipe
             self.ports[name] = Port(SHARED, width * stops[-1], logs_of(name))
         return name, width * (self._first[node] + row)
 
@@ -96,14 +99,15 @@ class Layout:
 
     def sums(self, port: str) -> CellSums:
         """Return how a port other than the cells follows from them."""
-        nodes = self._groups[None][1] if port == UTILITIES else self._recipes[port][0]
+        _, *words = port.split()
+        _, nodes, _ = list(self._groups.values())[int(words[0])] if words else self._groups[None]
         offsets = np.array(self.offsets)
         cells = members(offsets[nodes], np.diff(offsets)[nodes])[1].astype(np.int32)
         if port == UTILITIES:
             pairs = np.stack([np.full_like(cells, offsets[-1]), cells], 1).ravel()
             return CellSums(pairs, np.arange(len(pairs), dtype=np.int32), len(pairs))
         gate = assemble(self.structure.families[nodes[0]], None)
-        states, entries, shape = terms_of(gate, self._recipes[port][1])
+        states, entries, shape = terms_of(gate, Recipe(words[1], int(words[2])))
         rows, width = cells.reshape(-1, len(gate.states)), math.prod(shape)
         targets = width * np.arange(len(rows), dtype=np.int32)[:, None] + entries.astype(np.int32)
         return CellSums(rows[:, states].ravel(), targets.ravel(), width * len(rows))

@@ -1,5 +1,6 @@
 """Gradients by a model's cells, summed over fixed rows, again and again. This is fitting's door."""
 
+import math
 from collections.abc import Set
 from typing import NamedTuple
 
@@ -76,7 +77,9 @@ class Passes:
             weights: Axes: one or the answers' entries, rows.
         """
         port = f"d1 {ANSWERS}" if question.outputs else ROW_WEIGHTS
-        return self._run(question._replace(slopes=True), cells, {port: weights})[::2]
+        log_total, _, counts = self._run(question._replace(slopes=True), cells, {port: weights})
+        # A gate that subtracts can leave a count that is truly zero just below it.
+        return log_total, counts if question.outputs else np.maximum(counts, 0)
 
     def _run(
         self, question: Question, cells: np.ndarray, given: Ports
@@ -111,7 +114,7 @@ class Passes:
 
     def _executable(self, question: Question, attempt: Attempt, rows: int) -> _Executable:
         # All numbers of rows up to a power of sixteen share an executable.
-        size = min(self.block.rows, 16 ** ((rows - 1).bit_length() + 3 >> 2))
+        size = min(self.block.rows, 16 ** math.ceil(math.log(rows, 16)))
         question, model = question._replace(signed=attempt.signed), self.model
         if (key := (question, attempt.numbers, size)) not in self._executables:
             settings = current_settings()._replace(precision="float64")

@@ -17,7 +17,7 @@ from jax import lax
 from tensorbn.arrays import Array, is_traced, namespace, segment_max, segment_sum
 from tensorbn.backends.pattern import Patterns, pattern_of
 from tensorbn.backends.stage import Ports
-from tensorbn.engine.ports import CELLS, CellSums, Layout, logs_of
+from tensorbn.engine.ports import CELLS, CellSums, Layout, holds_tables, logs_of
 from tensorbn.errors import ModelError
 from tensorbn.floats import fixed, quotient, split
 from tensorbn.model.diagram import Utility
@@ -174,6 +174,20 @@ def _owners(structure: Structure) -> Iterator[tuple[int, tuple[int, ...]]]:
                 ready += holders[variable] if len(holders[variable]) == 1 else ()
 
 
+def in_callers_precision(tables: Tables) -> Tables:
+    """Return concrete tables with logarithms for the cells that the caller's floats would lose."""
+    least = np.finfo(jnp.result_type(float)).tiny ** 0.8
+    if (
+        is_traced(tables.cells)
+        or not (tiny := (abs(tables.cells) < least) & (tables.cells != 0)).any()
+    ):
+        return tables
+    logs = np.log(np.where(tiny, abs(tables.cells), 1)) + (
+        0 if tables.logs is None else tables.logs
+    )
+    return tables._replace(cells=np.where(tiny, np.sign(tables.cells), tables.cells), logs=logs)
+
+
 def layout_of(structure: Structure) -> Layout:
     return remember(Layout, structure)
 
@@ -185,7 +199,7 @@ def sums_of(layout: Layout, port: str) -> CellSums:
 def arguments_of(layout: Layout, tables: Tables, ports: Iterable[str]) -> Ports:
     """Return those of some ports that hold a model's numbers, with any logarithms."""
     arguments = {}
-    for port in filter(layout.ports.__contains__, ports):
+    for port in filter(holds_tables, ports):
         values, logs = tables[:2] if port == CELLS else sums_of(layout, port)(*tables[:2])
         arguments[port] = values[:, None]
         if logs is not None:

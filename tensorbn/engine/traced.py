@@ -12,13 +12,21 @@ from tensorbn.arrays import Array, is_traced
 from tensorbn.backends.numbers import Linear, Numbers, Scaled
 from tensorbn.engine.chooser import halves_of
 from tensorbn.engine.plans import MOST_EFFORT, Planned, Task, plan_for, unsliced
-from tensorbn.engine.ports import CELLS, WEIGHTS, logs_of
+from tensorbn.engine.ports import CELLS, WEIGHTS, holds_tables, logs_of
 from tensorbn.engine.question import Question
 from tensorbn.engine.refusals import FOREVER, too_large, too_slow
-from tensorbn.engine.tables import Tables, arguments_of, known_cells, patterns_of, tables_of
+from tensorbn.engine.tables import (
+    Tables,
+    arguments_of,
+    in_callers_precision,
+    known_cells,
+    patterns_of,
+    tables_of,
+)
 from tensorbn.errors import TooExpensive
 from tensorbn.evidence.arrays import Arrays
 from tensorbn.evidence.traced import TracedCases, has_tracers
+from tensorbn.floats import sum_of_logs
 from tensorbn.model.diagram import Utility
 from tensorbn.model.model import Model
 from tensorbn.model.structure import Structure
@@ -49,7 +57,9 @@ class TracedModel(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> "TracedModel":
         sparsity = None if is_traced(model.parameters) else model.checked().sparsity
-        return cls(model.structure, tables_of(model), sparsity, known_cells(model))
+        return cls(
+            model.structure, in_callers_precision(tables_of(model)), sparsity, known_cells(model)
+        )
 
 
 def is_traced_query(model: Model, evidence: Any) -> bool:
@@ -92,13 +102,13 @@ def evaluate(
 
     layout, ports = plan.factors.layout, function.program.arguments
     shared = arguments_of(layout, model.tables, ports)
-    for port in layout.ports.keys() & ports:
+    for port in filter(holds_tables, ports):
         shared.setdefault(logs_of(port), np.zeros(shared[port].shape))
     shared = {name: jnp.asarray(array, float) for name, array in shared.items()}
     by_row = {CODES: arrays.codes, WEIGHTS: arrays.weights, logs_of(WEIGHTS): arrays.logs}
     results = over_rows(lambda shared, own: call(function, shared | own), shared, by_row)
     scales = jnp.asarray(arrays.log_scale, float) + jnp.asarray(model.tables.log_scale, float)
-    log_total = results[LOG_TOTAL][0] + scales
+    log_total = sum_of_logs(results[LOG_TOTAL][0], scales)
     return jnp.where(log_total > -np.inf, results[ANSWERS], np.nan), log_total
 
 

@@ -11,7 +11,7 @@ from jax import lax
 from tensorbn.arrays import Array
 from tensorbn.evidence.signature import Scope, Signature, rows_of, signature_of
 from tensorbn.evidence.traced import TracedCases
-from tensorbn.floats import quotient
+from tensorbn.floats import quotient, sum_of_logs
 from tensorbn.model.labels import GAP
 from tensorbn.model.structure import Structure
 from tensorbn.ragged import members, run_starts
@@ -99,7 +99,9 @@ def arrays_of(structure: Structure, evidence: TracedCases, gapless: Scope = ()) 
             values, own_logs, scales = zip(*(scaled(stack) for _, stack in groups), strict=True)
             weights *= spread(variables, [part.reshape(-1, rows) for part in values], 1)
             logs += spread(variables, [part.reshape(-1, rows) for part in own_logs], 0)
-            log_scale += sum(scale.sum((0, 1)) for scale in scales)
+            tops = jnp.concatenate(scales)[:, 0]
+            lowest = jnp.where((tops > -np.inf).all(0), np.finfo(tops.dtype).min, -np.inf)
+            log_scale = sum_of_logs(log_scale, jnp.maximum(tops.sum(0), lowest))
     has_logs = bool(log_likelihoods or block.log_likelihoods)
     return Arrays(signature, matrix, weights, logs, has_logs, log_scale)
 

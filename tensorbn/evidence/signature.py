@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tensorbn.evidence.block import Block, blank_codes
+from tensorbn.floats import sum_of_logs
 from tensorbn.model.structure import Structure
 
 Scope: TypeAlias = tuple[int, ...]
@@ -156,7 +157,7 @@ def rows_of(structure: Structure, block: Block, signature: Signature) -> tuple[R
             # Its highest goes first, or a mask would round the other weights away.
             given = block.log_likelihoods[variable].T
             top = np.where(logs > -np.inf, given, -np.inf).max(0)
-            log_scale += top
+            log_scale = sum_of_logs(log_scale, top)
             with np.errstate(over="ignore"):
                 gaps = given - np.where(top > -np.inf, top, 0)
             logs += np.where(given > -np.inf, gaps.clip(np.finfo(float).min, 0), given)

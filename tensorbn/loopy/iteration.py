@@ -115,7 +115,7 @@ class Messages:
 
 
 def settle(
-    messages: Messages, runner: Levels | TileLoop, constants: Any, *, patient: bool
+    messages: Messages, runner: Levels | TileLoop, constants: Any, *, patient: Array
 ) -> Outcome:
     """Iterate until each row stops by itself. Unless `patient`, a few slow ones may be left."""
 
@@ -155,13 +155,18 @@ class Propagation:
         if logs is not None:
             constants = kind.add([constants * kind.exp(np.r_[0, logs])])
         stopping = Stopping(*map(np.asarray, shared["stopping"]))
-        return self.runner.prepare(self.numbers, constants), self.iteration.uniform, stopping
+        return (
+            self.runner.prepare(self.numbers, constants),
+            self.iteration.uniform,
+            stopping,
+            np.asarray(shared["patient"]),
+        )
 
     def __call__(self, constants: Any, ports: Ports) -> Ports:
-        prepared, uniform, stopping = constants
+        prepared, uniform, stopping, patient = constants
         weights = Weights(self.iteration.allowed(ports[CODES]), ports.get(LOGS))
         messages = Messages(self.numbers, uniform, weights, stopping)
-        answers, *others = settle(messages, self.runner, prepared, patient=False)
+        answers, *others = settle(messages, self.runner, prepared, patient=patient)
         return dict(
             zip(Outcome._fields, [answers, *(array[None] for array in others)], strict=True)
         )

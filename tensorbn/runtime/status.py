@@ -30,9 +30,10 @@ def shrunk(status: Array, log_total: Array, shrinkage: Array) -> Array:
 
 
 def nearer(logs: Array, shrinkage: Array) -> Array:
-    """Scale a row's masks down together, since only their order and their ratios matter."""
+    """Scale a row's masks down together. Those that would no longer be masks keep their order."""
     xp = namespace(logs, shrinkage)
-    return xp.minimum(logs * shrinkage, xp.maximum(logs, _NEAR))
+    ordered = _NEAR * (1 + xp.log(xp.maximum(logs / _NEAR, 1)))
+    return xp.where((logs < _NEAR) & (shrinkage < 1), xp.minimum(logs * shrinkage, ordered), logs)
 
 
 def true_log_total(earlier: Array, latest: Array, shrinkage: Array) -> Array:

@@ -32,11 +32,11 @@ is read. Handing out the parts takes several times longer than computing them.
 if jax.__version_info__ <= (0, 10, 2):  # Its other code generator takes half the time on this loop.
     LOOP_OPTIONS["xla_cpu_use_fusion_emitters"] = False
 
-_process = {"forked": False}
+_process = {"forked": False, "after JAX": False}
 
 
 def _note_fork() -> None:
-    _process["forked"] = _mesh.cache_info().misses > 0
+    _process.update({"forked": True, "after JAX": _mesh.cache_info().misses > 0})
 
 
 if hasattr(os, "register_at_fork"):
@@ -44,7 +44,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def can_compile() -> bool:
-    """Return whether XLA works here. A forked child lacks the threads that its parent started."""
+    """Return whether XLA is sure to work. A forked child lacks any threads that it had started."""
     return not _process["forked"]
 
 
@@ -58,7 +58,7 @@ def usual_promotion() -> Iterator[None]:
 @contextmanager
 def own_settings() -> Iterator[None]:
     """Compute in float64, whatever the caller has set. It holds for one thread."""
-    if not can_compile():
+    if _process["after JAX"]:
         raise TensorBNError(
             "This process was forked from one that had used JAX, which cannot run in it. Start "
             'processes with multiprocessing.get_context("spawn").'

@@ -24,7 +24,7 @@ from tensorbn.program.stages import Segment
 _LANES = 128
 """About how many share the overhead of a matrix product."""
 _LEAST_PRODUCT_TERMS = 128
-_MOST_SHAPES, _LEAST_SHARE = 48, 0.005
+_MOST_SHAPES, _LEAST_SHARE = 48, 0.02
 """Each shape of product is compiled, so only those with some share of the terms are considered."""
 _PRODUCT_MARGIN = 1.3
 """How much faster a product must be, since sums may yet be shared or dropped."""

@@ -3,6 +3,7 @@
 So compile time does not grow with the circuit, and all products of one shape share their code.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -54,21 +55,28 @@ class TileLoop:
         lane_sums = numbers.each(lambda array: jnp.zeros(self.lane_sums, array.dtype), inputs)
         one_tile = partial(self._one_tile, numbers, tiles, constants)
 
-        def phase(bounds: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        stacks = list(enumerate(zip(self.tiling.shapes, tiles.stacks, strict=True), 1))
+        writing = [(k, shape, stack) for k, (shape, stack) in stacks if not shape.sums_lanes]
+
+        def phase(begin: Array, end: Array, buffer: Array) -> Array:
             if self.tiling.kinds:
-                state = lax.fori_loop(bounds[0, 0], bounds[1, 0], one_tile, state[0]), state[1]
-            for k, (shape, stack) in enumerate(zip(self.tiling.shapes, tiles.stacks, strict=True)):
-                one_product = partial(_one_product, numbers, shape, stack)
-                state = lax.fori_loop(bounds[0, 1 + k], bounds[1, 1 + k], one_product, state)
-            return state
+                buffer = lax.fori_loop(begin[0], end[0], one_tile, buffer)
+            for k, shape, stack in writing:
+                buffer = lax.fori_loop(begin[k], end[k], _writer(numbers, shape, stack), buffer)
+            return buffer
 
-        def numbered(position: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-            return phase(lax.dynamic_slice_in_dim(tiles.phases, position, 2), state)
+        def numbered(position: Array, buffer: Array) -> Array:
+            return phase(tiles.phases[position], tiles.phases[position + 1], buffer)
 
-        if not self.tiling.shapes:  # With fixed bounds, a GPU need not report back to its host.
-            return tiles.results, *phase(self.tiling.tiles.phases, (buffer, lane_sums))
-        count = len(tiles.phases) - 1
-        return tiles.results, *lax.fori_loop(0, count, numbered, (buffer, lane_sums))
+        if writing:
+            buffer = lax.fori_loop(0, len(tiles.phases) - 1, numbered, buffer)
+        else:  # With fixed bounds, a GPU need not report back to its host.
+            buffer = phase(self.tiling.tiles.phases[0], self.tiling.tiles.phases[-1], buffer)
+        for _, (shape, stack) in stacks:
+            if shape.sums_lanes:
+                write = _writer(numbers, shape, stack, buffer)
+                lane_sums = lax.fori_loop(0, len(stack.target), write, lane_sums)
+        return tiles.results, buffer, lane_sums
 
     def _one_tile(
         self, numbers: Numbers, tiles: Tiles, constants: Array, position: Array, buffer: Array
@@ -128,17 +136,18 @@ class TileLoop:
         return numbers.each(partial(_write, first=target), buffer, result)
 
 
-def _one_product(
-    numbers: Numbers, shape: Shape, stack: Stack, position: Array, state: tuple[Array, Array]
-) -> tuple[Array, Array]:
-    (buffer, lane_sums), at = state, partial(take, numbers, state[0])
-    left, right, target = (column[position] for column in stack)
-    left = left[..., None] if shape.constant else at(left)
-    found = product(numbers, left, at(right), shape.operation, sums_lanes=shape.sums_lanes)
-    write = partial(numbers.each, partial(_write, first=target))
-    if shape.sums_lanes:
-        return buffer, write(lane_sums, found.reshape(-1))
-    return write(buffer, found.reshape(shape.entries, -1)), lane_sums
+def _writer(numbers: Numbers, shape: Shape, stack: Stack, buffer: Array = None) -> Callable:
+    """Return a loop's body, which writes one product. Without a `buffer`, it reads its own."""
+
+    def one_product(position: Array, written: Array) -> Array:
+        at = partial(take, numbers, written if buffer is None else buffer)
+        left, right, target = (column[position] for column in stack)
+        left = left[..., None] if shape.constant else at(left)
+        found = product(numbers, left, at(right), shape.operation, sums_lanes=shape.sums_lanes)
+        block = found.reshape(shape.entries, *written.shape[1:])
+        return numbers.each(partial(_write, first=target), written, block)
+
+    return one_product
 
 
 def _write(buffer: Array, block: Array, first: Array) -> Array:

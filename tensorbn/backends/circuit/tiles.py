@@ -132,7 +132,7 @@ def tile(sums: Sums, style: Style) -> Tiling:
         columns = lefts, [slot[p.right] for p, _ in alike], targets
         stacks.append(Stack(*(np.array(column, np.uint32) for column in columns)))
         levels.append(np.array([p.level for p, _ in alike]))
-    ends = [-1, *sorted({p.level for p in sums.products}), 2**31 - 1]
+    ends = [-1, *sorted({p.level for p in sums.products if not p.shape.sums_lanes}), 2**31 - 1]
     phases = np.array([np.searchsorted(some, ends, "right") for some in levels], np.uint32).T
     tables = [table.astype(np.uint32) for table in (kind, source, target[: len(leaders)], operands)]
     results = {port: slot[entries] for port, entries in sums.results.items()}

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import TypeVar
 
 import psutil
+from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
-_worker = threading.local()
+_worker, _limiting = threading.local(), threading.Lock()
 
 
 def _cgroup_files(controller: str, name: str) -> Iterator[list[str]]:
@@ -58,13 +59,35 @@ def default_memory() -> int:
     return min(sizes) // 2
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would fight ours for the cores, at ten times the cost of a small product.
+
+    The limit holds for the whole process, so only the caller that sets it restores it.
+    """
+    if not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _limiting.release()
+
+
 def in_threads(task: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """Yield `task` of each item, in order. An error or an interrupt stops the other calls."""
     if threads <= 1:
         yield from map(task, items)
         return
     stop = threading.Event()
-    with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop)) as pool:
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "stop", stop))
+    with _one_blas_thread(), pool:
         try:
             yield from pool.map(task, items)
         finally:

@@ -41,7 +41,7 @@ SUM_TERMS = 1.5
 """Writing one sum."""
 TILE_TERMS, PRODUCT_TERMS = 700, 7000
 """The loop's overhead for a tile, and for a matrix product, shared by all lanes."""
-MATRIX_TERM, LANE_MATRIX_TERM = 0.12, 0.6
+MATRIX_TERM, LANE_MATRIX_TERM = 0.12, 1.0
 """A multiply-add in a matrix product of many lanes, and in one for each lane."""
 
 # XLA.

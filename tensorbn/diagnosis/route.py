@@ -5,14 +5,17 @@ This route needs no plan. It takes the rows that observe nothing but roots and f
 `layers` defines them, if each output is one root or one finding.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from jax.sharding import Mesh
 
 from tensorbn import costs
 from tensorbn.diagnosis import two_layers
+from tensorbn.diagnosis.compiled import cover_on_device
 from tensorbn.diagnosis.layers import Roles, layers_of, roles_of
 from tensorbn.diagnosis.two_layers import Cost, Explained, Pairs, Slots
 from tensorbn.evidence.block import Block
@@ -153,8 +156,10 @@ class Diagnosis:
     def least_bytes(self) -> int:
         return int(self.cost.bytes.max()) + self.cell_bytes
 
-    def run(self, answers: np.ndarray) -> np.ndarray:
+    def run(self, answers: np.ndarray, mesh: Mesh | None = None) -> np.ndarray:
         """Fill `answers`, of (entries, rows), and return ln P(evidence).
+
+        The subset pass is compiled for a mesh if one is given. The rest is done on NumPy.
 
         That is NaN for a row that is left to a program: one that this route does not apply to,
         that would not fit in memory, or whose numbers are too small to trust.
@@ -165,6 +170,7 @@ class Diagnosis:
         worthwhile = 1 + seconds.sum() // costs.DIAGNOSIS_THREAD_SECONDS
         threads = int(max(1, min(cores(), worthwhile, self.memory // needed.max())))
         share = self.memory // threads
+        on_device = mesh and partial(cover_on_device, mesh, self.memory // (2 * cores()))
         # Where findings are asked about, half of a share is left for doing many of them at once.
         budget = min(share, _PIECE_BYTES) / (2 if len(self.asked) else 1)
         # Pieces of about equal time, equally many for each thread, with slack against a remnant.
@@ -174,7 +180,9 @@ class Diagnosis:
         def task(rows: slice) -> None:
             if applies[rows].any():
                 spare = min(share - needed[rows].sum(), _PIECE_BYTES)
-                self._answer(rows, applies[rows], answers[:, rows], log_total[rows], spare)
+                self._answer(
+                    rows, applies[rows], answers[:, rows], log_total[rows], spare, on_device
+                )
 
         list(in_threads(task, pieces(loads, 1), threads))
         return log_total
@@ -200,6 +208,7 @@ class Diagnosis:
         answers: np.ndarray,
         log_total: np.ndarray,
         spare: float,
+        on_device: Callable | None,
     ) -> None:
         """Answer the `chosen` of these rows, into their part of the results."""
         network, seen = self.network, self._seen(rows).of_rows(chosen)
@@ -208,7 +217,9 @@ class Diagnosis:
         logs, log_scale = self._root_weights(rows.start + own, seen.states)
         logs, log_rest = two_layers.reweighted(layers, seen.quiet, logs)
         slots = Slots(self.links, len(own), seen.active)
-        diagnosis = Explained(layers, slots, np.exp(logs), backward=self.backward)
+        diagnosis = Explained(
+            layers, slots, np.exp(logs), backward=self.backward, on_device=on_device
+        )
         trusted = diagnosis.log_total > -np.inf
         if self.backward:
             at = (self.root_answers,) if chosen.all() else np.ix_(self.root_answers, own)

@@ -4,6 +4,7 @@ A quiet finding only reweights its roots. A root with a link to just one of a ro
 joins that finding's leak, and the other roots of active findings are swept by `cover`.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -189,8 +190,16 @@ class Explained:
     """
 
     def __init__(
-        self, layers: TwoLayers, slots: Slots, weights: np.ndarray, *, backward: bool
+        self,
+        layers: TwoLayers,
+        slots: Slots,
+        weights: np.ndarray,
+        *,
+        backward: bool,
+        on_device: Callable | None = None,
     ) -> None:
+        """`on_device` may stand in for `cover`, unless it returns None."""
+        self._on_device = on_device
         self.layers, self.slots, self._weights = layers, slots, weights
         active = slots.active
         self._states = np.arange(layers.links.most_states)[:, None]
@@ -216,7 +225,9 @@ class Explained:
     ) -> tuple[Coverage, np.ndarray]:
         """Also returns the factors of each row's total: the sweep's, and the other slots' leaks."""
         leaks = -np.expm1(-hazards)
-        found = cover(stages, leaks, weights, self._shared_chances, backward=backward)
+        given = stages, leaks, weights, self._shared_chances
+        found = self._on_device(*given, backward=backward) if self._on_device else None
+        found = found or cover(*given, backward=backward)
         swept = np.arange(leaks.shape[1]) < stages.width[:, None]
         found.by_leak[1, ~swept] = 1
         return found, np.column_stack([found.total, np.where(swept, 1, leaks)])

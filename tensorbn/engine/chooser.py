@@ -11,6 +11,7 @@ from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from jax.sharding import Mesh
 
 from tensorbn import costs
 from tensorbn.backends.numbers import Linear, Numbers
@@ -28,10 +29,13 @@ from tensorbn.model.network import Network
 from tensorbn.planner.problem import Goal
 from tensorbn.program.program import Scope
 from tensorbn.runtime.settings import Settings
+from tensorbn.runtime.xla import can_compile, is_cpu, local_mesh
 
 _SAMPLED_PATTERNS = 3
 _FEW_GATES, _FEW_LINKS = 10, 64
 """With evidence on no more gates, and no more causes of them, a program is quick to plan."""
+_DIAGNOSIS_SHAPES = 8
+"""About how many times a batch compiles its subset pass."""
 _MOST_EXTRA_WORK, _LEAST_SAVING = 64, 0.95
 """Past so many times the work, targets are halved if that leaves this share of the memory."""
 _SAFE_SHARE = 0.01
@@ -85,6 +89,8 @@ class ByTargets(NamedTuple):
 
 class ByDiagnosis(NamedTuple):
     diagnosis: Diagnosis
+    mesh: Mesh | None
+    """None on NumPy."""
     seconds: float
     least_seconds: float
 
@@ -165,7 +171,12 @@ def _by_diagnosis(call: Call) -> tuple[ByDiagnosis, float] | None:
         return None
     seconds = diagnosis.seconds * call.expected / block.rows
     planning = costs.PLAN_CAUSE_SECONDS * links(chain(block.variables, *question.outputs))
-    return ByDiagnosis(diagnosis, seconds, seconds), planning
+    mesh, forced = None, call.settings.lowering
+    if (forced or seconds > _DIAGNOSIS_SHAPES * costs.COMPILE_SECONDS) and can_compile():
+        # A CPU is faster on NumPy, whose rows need no padding and open their slots one by one.
+        mesh = local_mesh()
+        mesh = mesh if forced or not is_cpu(mesh) else None
+    return ByDiagnosis(diagnosis, mesh, seconds, seconds), planning
 
 
 def one_program(call: Call, history: History = no_history) -> OneProgram:
@@ -253,6 +264,11 @@ def halves_of(plan: Planned, numbers: Numbers, seconds: float) -> tuple[Question
         return None
     if fits and plan.work() < _MOST_EXTRA_WORK * whole.work():
         return None
+    # Halving must be able to end: a single target, which needs no backward pass, has to fit.
+    for single in question.outputs[0], question.outputs[middle], question.outputs[-1]:
+        alone = replace(task, question=question._replace(outputs=(single,)))
+        if unsliced(alone).least_bytes(numbers) > task.memory:
+            return None
     first, second = (
         question._replace(outputs=some)
         for some in (question.outputs[:middle], question.outputs[middle:])

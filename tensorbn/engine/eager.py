@@ -121,7 +121,7 @@ def _followed(
 ) -> Outcome | None:
     """Return None if the route counted on an executable that the model's numbers do not fit."""
     if isinstance(route, ByDiagnosis):
-        log_total = route.diagnosis.run(answers)
+        log_total = route.diagnosis.run(answers, route.mesh)
         return Outcome(log_total, np.where(np.isnan(log_total), status.DECLINED, status.FINE))
     if isinstance(route, ByPattern):
         order = np.concatenate(route.groups)

@@ -55,9 +55,12 @@ class Executable:
     ) -> None:
         self.plan, self.numbers, backend = plan, numbers, option.backend
         earlier = earlier if earlier and earlier.plan is plan else None
-        self.watched, self.slack = None, 1 if type(backend) is NumpyEinsum else _SLACK
+        self.watched: Set[int] | None = None
+        """The values with alarms. Empty if nothing can underflow, and None if only totals tell."""
         if numbers is Linear and backend.dtype == np.float64:
-            self.watched = self._to_watch(model, earlier.watched if earlier else None, self.slack)
+            self.watched = self._to_watch(model, earlier.watched if earlier else None, 1)
+            if self.watched and backend.uses_patterns:
+                self.watched = self._to_watch(model, self.watched, _SLACK)
         stages = self._stages(backend)
         self.shared = SharedSteps(stages, numbers, NumpyEinsum(), {})
         self.patterns: Patterns = {}

@@ -52,7 +52,8 @@ def report_on(model: Model, question: Question, cases: Cases, memory: int) -> Re
     route, observed = choose(call, usage_of), signature_of(model.structure, call.block).always
     if isinstance(route, ByDiagnosis):
         work, peak = route.diagnosis.work // block.rows, route.diagnosis.least_bytes
-        return Report("two-layer diagnosis", "NumPy", route.seconds, 0, observed, work, peak)
+        backend = "NumPy" if route.mesh is None else "XLA"
+        return Report("two-layer diagnosis", backend, route.seconds, 0, observed, work, peak)
     first = next(programs_in(route))
     plan, option = first.plan, first.option
     if first.asked is not plan.task:  # The trees shown should not depend on earlier calls.

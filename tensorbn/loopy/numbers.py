@@ -68,7 +68,7 @@ class Smooth(Scaled):
         return Scaled.exp(
             jnp.where(
                 logarithms < -limit,
-                -limit * (1 + jnp.log(jnp.maximum(logarithms / -limit, 1))),
+                -limit * (1 + jnp.log(jnp.maximum(logarithms / -limit, 1)) / 8),
                 logarithms,
             )
         )

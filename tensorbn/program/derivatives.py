@@ -1,5 +1,6 @@
 """Derivatives of programs, which are programs again, to any order."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 
 from tensorbn.program.builder import Builder
@@ -15,12 +16,14 @@ from tensorbn.program.program import (
     Scope,
     Source,
     Step,
+    entries,
 )
 
 LOG_TOTAL = "log total"
 """Stands for the result that every program has: ln of the product of its totals."""
 ROW_WEIGHTS = "row weights"
 """The argument of a weighted `gradient`."""
+_MOST_INDICATED = 32
 
 
 def derived(port: str, program: Program) -> str:
@@ -118,12 +121,31 @@ def _backward(
         adjoint = builder.sum(waiting.pop(i), value.scope)
         if isinstance(value, Factor):
             adjoint = builder.at_level(builder.spread(adjoint, value.scope), value.level)
-            outputs.append(Output(adjoint, _renamed(value, program)))
+            outputs.append(_placed(builder, adjoint, _renamed(value, program)))
             continue
         for operand, other in _sides(value):
             if moves[operand]:
                 send(operand, _chain_rule(builder, i, adjoint, other, operand))
     return outputs, {term: value for term, value in masks.items() if value != UNIT}
+
+
+def _placed(builder: Builder, adjoint: int, place: Factor) -> Output:
+    """Return the output for a factor's adjoint.
+
+    One with picks is scattered by each lane's codes. If those have few joint states, a product with
+    their indicators does the same, and far faster.
+    """
+    choices, size = math.prod(size for *_, size in place.picks), entries(builder.sizes, place.scope)
+    if not place.picks or choices > min(_MOST_INDICATED, size):
+        return Output(adjoint, place)
+    strides, indicators = dict(zip(place.scope, place.strides, strict=True)), []
+    for line, stride, states in place.picks:
+        strides[variable := builder.variable(states)] = stride
+        indicator = Factor(Source.INDICATOR, (variable,), place.level, offset=line)
+        indicators.append(builder.factor(indicator))
+    axes = tuple(sorted(strides, key=strides.__getitem__, reverse=True))
+    summed = builder.step(adjoint, builder.product(indicators), axes, reduced_to=SHARED)
+    return Output(summed, Factor(Source.PORT, axes, SHARED, place.port, place.offset))
 
 
 def _chain_rule(builder: Builder, position: int, change: int, other: int, like: int) -> int:

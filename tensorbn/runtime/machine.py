@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
+XLA_ADDRESSES = 2**31
+"""About the address space that XLA reserves for its threads and its compiler."""
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 _worker, _limiting = threading.local(), threading.Lock()
@@ -52,11 +54,20 @@ def default_memory() -> int:
     """Return half of the memory that the machine, its container and `ulimit -v` allow, in bytes."""
     limits = [*_cgroup_files("", "memory.max"), *_cgroup_files("memory", "memory.limit_in_bytes")]
     sizes = [psutil.virtual_memory().total, *(int(word) for [word] in limits if word.isdigit())]
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        if (addresses := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            sizes.append(max(addresses - process.memory_info().vms, 2**24))
-    return min(sizes) // 2
+    spare = spare_addresses()
+    spare -= XLA_ADDRESSES if spare >= 2 * XLA_ADDRESSES else spare / 3  # For code and threads.
+    return int(min(*sizes, spare)) // 2
+
+
+@cache
+def spare_addresses() -> float:
+    """Return the bytes of address space that `ulimit -v` left when this was first asked."""
+    if not hasattr(psutil, "RLIMIT_AS"):
+        return math.inf
+    limit = (process := psutil.Process()).rlimit(psutil.RLIMIT_AS)[0]
+    return (
+        math.inf if limit == psutil.RLIM_INFINITY else max(limit - process.memory_info().vms, 2**24)
+    )
 
 
 @cache

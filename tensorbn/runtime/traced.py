@@ -130,7 +130,9 @@ def _all_rows(attempt: _Attempt, arguments: Ports, by_row: Ports) -> Ports:
     lanes, shared = attempt.chunk_lanes(rows), attempt.shared.before(arguments)
     if not isinstance(rows, int) or rows % lanes:
         by_row = by_row | {LIVE: jnp.ones((1, rows), bool)}
-        by_row = {name: jnp.pad(a, ((0, 0), (0, -rows % lanes))) for name, a in by_row.items()}
+        # JAX cannot tell by itself that a symbolic number of rows fills a chunk once padded.
+        padding = (0, 0, 0), (0, jax.core.max_dim(rows + -rows % lanes, lanes) - rows, 0)
+        by_row = {name: lax.pad(a, jnp.zeros((), a.dtype), padding) for name, a in by_row.items()}
     step = partial(attempt.rows, jax.tree.map(jnp.asarray, attempt.rows.prepare(shared)))
     written = over_chunks(step, by_row, lanes, attempt.sums, Linear)
     sums = {port: written.pop(port) for port in attempt.sums}

@@ -13,7 +13,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from tensorbn.errors import TensorBNError
-from tensorbn.runtime.machine import cores
+from tensorbn.runtime.machine import XLA_ADDRESSES, cores, spare_addresses
 
 T = TypeVar("T")
 
@@ -45,7 +45,7 @@ if hasattr(os, "register_at_fork"):
 
 def can_compile() -> bool:
     """Return whether XLA is sure to work. A forked child lacks any threads that it had started."""
-    return not _process["forked"]
+    return not _process["forked"] and spare_addresses() >= 2 * XLA_ADDRESSES
 
 
 @contextmanager

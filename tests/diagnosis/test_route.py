@@ -264,3 +264,22 @@ def test_public_queries_finish_the_rows_that_the_route_leaves():
         assert_close(logs[row], log, 1e-9)
     assert_close(post["d0"][4], np.array([0, 1]))
     assert_close(logs[4], np.log(priors[0]) + 2 * np.log(1e-200))
+
+
+@pytest.mark.parametrize("density", [0.3, pytest.param(0.08, marks=pytest.mark.slow)])
+def test_the_compiled_pass_gives_the_same_answers(density, compiles):
+    random = np.random.default_rng(8)
+    numbers = rare(random, 9, 60, density)
+    net, diseases = noisy_ors(*numbers)
+    rows = [np.split(random.permutation(59)[:20], [count]) for count in (0, 1, 3, 4, 7, 8)]
+    cases = [case_of(*row) for row in rows]
+    with tbn.running(lowering="gpu"):
+        assert tbn.plan(net, cases, diseases).backend == "XLA"
+        post = tbn.posterior(net, cases, [*diseases, "f59"])
+    assert compiles
+    for row, (present, absent) in enumerate(rows):
+        expected, log = over_diseases(*numbers, present, absent)
+        assert_close([post[name][row, 1] for name in diseases], expected)
+        assert_close(
+            post["f59"][row, 1], np.exp(over_diseases(*numbers, [*present, 59], absent)[1] - log)
+        )

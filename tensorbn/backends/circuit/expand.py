@@ -25,7 +25,7 @@ _LANES = 128
 """About how many share the overhead of a matrix product."""
 _LEAST_PRODUCT_TERMS = 128
 _MOST_SHAPES, _LEAST_SHARE = 48, 0.02
-"""Each shape of product is compiled, so only those with some share of the terms are considered."""
+"""Each shape of product is compiled, so only those with some share of the work are considered."""
 _PRODUCT_MARGIN = 1.3
 """How much faster a product must be, since sums may yet be shared or dropped."""
 
@@ -54,9 +54,10 @@ def expand(segment: Segment, patterns: Patterns, most_terms: int, products: bool
 def product_shapes(segment: Segment) -> dict[int, Shape]:
     """Return the steps that may be worth a matrix product, before their zeros are known."""
     program, shapes, terms = segment.program, {}, Counter[Shape]()
-    total = 0
+    cost = segment.cost
+    total = cost.looped + cost.moved + (cost.multiply_adds - cost.looped) // 8
     for i, step in segment.steps:
-        total += (own := program.terms(step))
+        own = program.terms(step)
         if own >= _LEAST_PRODUCT_TERMS and step.operation <= Operation.MAX:
             step = _constant_left(segment, step)
             lengths = (math.prod(program.sizes[v] for v in g) for g in _groups(segment, step))
@@ -244,7 +245,9 @@ class _Expansion:
         right = self._laid_out(step.right, batch + inner + width).reshape(-1, *shape[2:4])
         terms = ((left != ZERO).sum(1) * (right != ZERO).sum(2)).sum()
         work = (terms + costs.SUM_TERMS * min(terms, shape.entries)) * (1 + shape.sums_lanes)
-        if _PRODUCT_MARGIN * shape.work(_LANES) > work * (1 - np.mean(self._unwanted(i))):
+        # Where there are zeros there are equal sums too, which a product would not share.
+        margin = _PRODUCT_MARGIN * (1 if terms == math.prod(shape[:4]) else 2)
+        if margin * shape.work(_LANES) > work * (1 - np.mean(self._unwanted(i))):
             return False
         depth = self.depths[i] = 1 + max(self.depths[step.left], self.depths[step.right])
         operand = np.where(left == ZERO, CONSTANT_ZERO, left) if shape.constant else left

@@ -158,7 +158,7 @@ class Xla:
         price = einsum_price(cost, numbers)
         if self.gpu:
             call, lane = costs.GPU_LAUNCH_SECONDS * cost.steps, costs.GPU_ENTRY_SECONDS * cost.moved
-            return _weighed(Price(0, call, lane, 0, 8 * cost.moved + 8, self.lanes), numbers)
+            return _weighed(Price(0, call, lane, 0, 8 * cost.peak_entries, self.lanes), numbers)
         lane_bytes = 2 * price.lane_bytes  # XLA does not run the steps in their order.
         lanes = max(1, min(self.lanes, int(_WIDE_BYTES / lane_bytes)))
         return Price(0, 0, price.lane, 0, lane_bytes, lanes)

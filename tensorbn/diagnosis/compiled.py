@@ -4,6 +4,7 @@ All of a row's slots are open from the start, and its links are a scan, padded w
 nothing. The backward pass is JAX's transpose of that scan, which subtracts nothing either.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -63,7 +64,7 @@ class _SubsetPass:
         weights = ports["weights"].reshape(self.links, self.states, -1)
         if not self.backward:
             return {"total": self._total(leaks, weights, ports)[None]}
-        total, back = jax.vjp(lambda *moving: self._total(*moving, ports), leaks, weights)
+        total, back = jax.vjp(partial(self._total, ports=ports), leaks, weights)
         by_leak, by_weight = (slope.reshape(-1, len(total)) for slope in back(jnp.ones_like(total)))
         return {"total": total[None], "by_leak": by_leak, "joint": by_weight * ports["weights"]}
 

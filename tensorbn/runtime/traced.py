@@ -78,7 +78,9 @@ class _Attempt:
     def __init__(self, function: Function, numbers: Numbers, backend: Xla) -> None:
         program = function.program if numbers is Linear else function.fallback
         stages = stages_of(program, backend.wide_terms(program))
-        patterns, self.memory = structural_patterns(stages, function.patterns), function.memory / 4
+        patterns = structural_patterns(stages, function.patterns)
+        # A CPU's memory also holds the compiler, and gains nothing from wide chunks.
+        self.memory = function.memory * (0.8 if backend.gpu and numbers is Linear else 0.2)
         self.shared = SharedSteps(stages, numbers, backend, patterns)
         self.rows = RowSteps(stages, numbers, backend, patterns, lambda b, _: (b, self.lanes(b)))
         self.sums, self.nbytes = stages.sums, self.rows.price.held_bytes + function.nbytes

@@ -148,7 +148,7 @@ class Growing:
                 runs.append(_Run(numbered, level, operation, count, left, right))
         runs.sort(key=lambda run: (run.level, run.operation))
         # Sums over lanes go last, since XLA would copy the buffer around a loop that only reads it.
-        last = 1 + max((part.level for part in [*runs, *products]), default=0)
+        last = 1 + max([0, *(run.level for run in runs), *(p.level for p in products)])
         products = [p._replace(level=last) if p.shape.sums_lanes else p for p in products]
         products.sort(key=lambda product: product[:2])
 

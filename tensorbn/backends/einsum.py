@@ -1,7 +1,7 @@
 """A segment step by step, each as one contraction of whole arrays, on NumPy or in JAX."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -29,6 +29,8 @@ from tensorbn.program.stages import Segment
 
 _CACHE_BYTES = 2**23
 _MOST_SHAPES = 2**13
+_MOST_FUSED_AXES, _MOST_FUSED_REUSE = 8, 8
+"""A GPU gets a matrix product past so many axes, or so many terms for each entry moved."""
 _LEAST_LOOPED_LANES = 16
 """From here on, NumPy's own loop along the lanes beats a tiny matrix product for each."""
 
@@ -96,6 +98,29 @@ def _contraction(
     return _Contraction(as_left, as_right, axes, subscripts if loops else None, bool(inner))
 
 
+class _Broadcast(NamedTuple):
+    """A small step as `(a * b).sum(axes)`, with no axes merged, so that XLA fuses it on a GPU."""
+
+    left: Arrangement
+    right: Arrangement
+    dropped: Scope
+
+    def __call__(self, left: Array, right: Array) -> Array:
+        return (self.left(left) * self.right(right)).sum(self.dropped)
+
+
+def _broadcast(size: Callable[[int], int], left: Scope, right: Scope, kept: Scope) -> _Broadcast:
+    """The result has the kept variables in rising order."""
+    every = sorted({*left, *right})
+
+    def spread(layout: Scope) -> Arrangement:
+        groups = ((layout.index(v),) if v in layout else () for v in every)
+        return _arrangement(tuple(map(size, layout)), *groups)
+
+    dropped = tuple(axis for axis, v in enumerate(every) if v not in kept)
+    return _Broadcast(spread(left), spread(right), dropped)
+
+
 class Product(NamedTuple):
     """A step, ready to run."""
 
@@ -107,6 +132,7 @@ class Product(NamedTuple):
     contraction: _Contraction
     spent: list[int]
     """The values that no later step reads."""
+    broadcast: "_Broadcast | None" = None
 
 
 def einsum_price(cost: Cost, numbers: Numbers) -> Price:
@@ -157,9 +183,17 @@ class Einsum:
                 tuple(map(size, both)),
                 tuple(map(scope.__contains__, both)),
             )
-            layouts[i] = tuple(map(both.__getitem__, contraction.axes))
+            layouts[i], broadcast = tuple(map(both.__getitem__, contraction.axes)), None
+            if fuses and numbers is Linear and operation is SUM and reduced_to != 0:
+                moved = sum(program.entries[value] for value in (i, left, right) if levels[value])
+                small = math.prod(map(size, {*both})) <= _MOST_FUSED_REUSE * max(moved, 2**10)
+                if small and len({*both}) <= _MOST_FUSED_AXES:
+                    broadcast = _broadcast(size, layouts[left], layouts[right], scope)
+                    layouts[i] = tuple(sorted(layouts[i]))
             self.products.append(
-                Product(i, left, right, operation, reduced_to == 0, contraction, spent[i])
+                Product(
+                    i, left, right, operation, reduced_to == 0, contraction, spent[i], broadcast
+                )
             )
         self.exits = {
             port: [(i, self._exit(i)) for i in values] for port, values in segment.results.items()
@@ -203,13 +237,15 @@ class Einsum:
         numbers, values, codes = self.numbers, self.load(constants, ports), ports[CODES]
         loops = numbers is Linear and isinstance(codes, np.ndarray)
         loops = loops and codes.shape[1] >= _LEAST_LOOPED_LANES
-        for i, a, b, operation, sums_lanes, contraction, spent in self.products:
+        for i, a, b, operation, sums_lanes, contraction, spent, broadcast in self.products:
             as_left, as_right, _, subscripts, has_sum = contraction
             left, right = values[a], values[b]
             if operation is RECIPROCAL or operation is FAINT:  # These have one operand.
                 right, operation = times(numbers, left, right, operation), SUM
             looped = loops and subscripts and operation is SUM and not sums_lanes
-            if a == UNIT and operation <= MAX and not sums_lanes:
+            if broadcast:
+                values[i] = broadcast(left, right)
+            elif a == UNIT and operation <= MAX and not sums_lanes:
                 if looped and as_right.drops and subscripts:
                     values[i] = np.einsum(right.reshape(as_right.shape), *subscripts[1:], order="C")
                 else:

@@ -33,6 +33,11 @@ def pattern_found(numbers: Numbers, port: Array, earlier: np.ndarray | None = No
     return first[which[2:]].astype(np.int32)
 
 
+def is_generic(pattern: np.ndarray) -> bool:
+    """Return whether a pattern says nothing."""
+    return np.array_equal(pattern, np.arange(2, len(pattern) + 2))
+
+
 def holds(pattern: np.ndarray, numbers: Numbers, port: Array) -> bool:
     """Return whether a concrete port has a pattern."""
     marks = _marks(numbers, port)

@@ -190,7 +190,10 @@ def one_program(call: Call, history: History = no_history) -> OneProgram:
     signature = signature_of(structure, call.block)
     task = Task(structure, model.sparsity, call.question, signature, call.memory).interned()
     own = history(task, call.numbers)
-    if not own.built and (whole := history(question_key(task), call.numbers)).fresh_seconds:
+    if (
+        not (own.built or own.outgrown)
+        and (whole := history(question_key(task), call.numbers)).fresh_seconds
+    ):
         free = structure.observable if call.columns is None else call.columns
         wider = replace(task, signature=signature.widened(free, weights=call.columns is None))
         usage = history(wider := wider.interned(), call.numbers)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbn.backends.backend import NumpyEinsum
 from tensorbn.backends.numbers import Linear, Numbers
-from tensorbn.backends.pattern import Patterns, holds, pattern_found
+from tensorbn.backends.pattern import ZERO, Patterns, holds, is_generic, pattern_found, pattern_of
 from tensorbn.backends.stage import Ports
 from tensorbn.engine.options import Option, staged
 from tensorbn.engine.plans import MOST_EFFORT, Planned
@@ -67,7 +67,14 @@ class Executable:
         ports = self._shared_ports(model)
         if backend.uses_patterns:
             known = earlier.patterns if earlier and earlier.watched == self.watched else {}
-            self.patterns = {p: pattern_found(numbers, a, known.get(p)) for p, a in ports.items()}
+            tables = ports.keys() & plan.program.arguments
+            self.patterns = {p: pattern_found(numbers, ports[p], known.get(p)) for p in tables}
+            # A shared step's ones and ties may be accidents of rounding. They are trusted only if
+            # the tables have some too, and only until other numbers have shown otherwise.
+            trusted = not earlier and not all(map(is_generic, self.patterns.values()))
+            for link in ports.keys() - tables:
+                found = pattern_found(numbers, ports[link], known.get(link))
+                self.patterns[link] = found if trusted else pattern_of(found == ZERO)
         self.rows = HostRows(stages, numbers, backend, self.patterns, option.mesh, plan.room)
         self.nbytes = self.rows.nbytes + sum(pattern.nbytes for pattern in self.patterns.values())
         self._digest, self.bound = model.digest, self._bound(ports)

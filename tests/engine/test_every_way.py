@@ -138,7 +138,7 @@ def ways():
             yield pytest.param(*way, 1, marks=[pytest.mark.slow] * (turn % 28 != 12))
 
 
-@pytest.mark.parametrize(("query", "backend", "numbers", "how", "count"), ways())
+@pytest.mark.parametrize(("query", "backend", "numbers", "how", "count"), list(ways()))
 def test_against_enumeration(query, backend, numbers, how, count):
     random = np.random.default_rng(crc32(f"{query} {backend} {numbers} {how}".encode()))
     for _ in range(count):

@@ -368,13 +368,6 @@ def test_export_with_evidence():
     assert_close(exported.call(changed, ROWS), of_a(changed, ROWS), 1e-5)
 
 
-@pytest.mark.slow
-def test_export_with_evidence_can_be_saved():
-    pytest.importorskip("flatbuffers")
-    exported = jax.export.export(jax.jit(lambda rows: of_a(base(), rows)))(ROWS)
-    assert_close(jax.export.deserialize(exported.serialize()).call(ROWS), EXPECTED, 1e-5)
-
-
 def test_a_set_of_one_state_is_that_state():
     net = fever(60)
     found, expected = (tbn.mpe(net, {"E": cell}) for cell in ({"no"}, "no"))

@@ -15,9 +15,9 @@ from tensorbn.engine.executables import best_plan
 from tensorbn.engine.history import Usage
 from tensorbn.engine.options import Option, staged
 from tensorbn.engine.plans import Planned, Task
-from tensorbn.engine.ports import CELLS, Layout
+from tensorbn.engine.ports import CELLS, Layout, logs_of
 from tensorbn.engine.question import Question
-from tensorbn.engine.tables import Tables, arguments_of, known_cells, patterns_of, sums_of
+from tensorbn.engine.tables import UNKNOWN, Tables, arguments_of, known_cells, patterns_of, sums_of
 from tensorbn.evidence.block import Block
 from tensorbn.evidence.signature import Rows, rows_of, signature_of
 from tensorbn.floats import quotient
@@ -81,9 +81,19 @@ class Passes:
         # A gate that subtracts can leave a count that is truly zero just below it.
         return log_total, counts if question.outputs else np.maximum(counts, 0)
 
+    def derivatives(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return ln of each row's total, and the derivative of their sum by each cell, even a zero.
+
+        No gate takes a form that subtracts, so a total is linear in each distribution.
+        """
+        question = Question((), total=True, slopes=True)
+        weights = {ROW_WEIGHTS: np.ones((1, self.block.rows))}
+        return self._run(question, cells, weights, plain=True)[::2]
+
     def _run(
-        self, question: Question, cells: np.ndarray, given: Ports
+        self, question: Question, cells: np.ndarray, given: Ports, plain: bool = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`plain` asks for `derivatives` in place of `counts`."""
         tables = Tables(cells, None)
         if ((cells < _TINY) & (cells > 0)).any():
             tables = Tables(*quotient(cells, np.ones(())))
@@ -93,7 +103,7 @@ class Passes:
         def run(attempt: Attempt, some: np.ndarray | None) -> Outcome:
             at = slice(None) if some is None else some
             rows = Rows(*(array[:, at] for array in self.rows))
-            layout, shared, host = self._executable(question, attempt, rows.codes.shape[1])
+            layout, shared, host = self._executable(question, attempt, rows.codes.shape[1], plain)
             arguments = arguments_of(layout, tables, shared.stages.program.arguments)
             with np.errstate(all="ignore"):
                 ports = shared.before(arguments)
@@ -103,32 +113,33 @@ class Passes:
                 written = host.pieces(host.pieces.prepare(ports), by_row)
                 sums = {port: written[port] for port in shared.stages.sums}
                 for name, slopes in shared.after(ports, sums, arguments).items():
-                    counts[:] += _counts(
+                    counts[:] += (_derivatives if plain else _counts)(
                         layout, name.removeprefix("d1 "), slopes, tables, arguments
                     )
             if width:
                 answers[:, at] = written[ANSWERS]
             return Outcome(written[LOG_TOTAL][0], written[status.STATUS][0], self.log_scale[at])
 
-        return settle(run, Attempt()), answers, counts
+        return settle(run, Attempt(signed=not plain)), answers, counts
 
-    def _executable(self, question: Question, attempt: Attempt, rows: int) -> _Executable:
+    def _executable(
+        self, question: Question, attempt: Attempt, rows: int, plain: bool
+    ) -> _Executable:
         # All numbers of rows up to a power of sixteen share an executable.
         size = min(self.block.rows, 16 ** math.ceil(math.log(rows, 16)))
         question, model = question._replace(signed=attempt.signed), self.model
-        if (key := (question, attempt.numbers, size)) not in self._executables:
+        if (key := (question, attempt.numbers, size, plain)) not in self._executables:
             settings = current_settings()._replace(precision="float64")
             call = Call(
                 model, question, self.block, size, self.memory, settings, None, attempt.numbers
             )
             task = Task(model.structure, model.sparsity, question, self.signature, self.memory)
-            calls = costs.EXPECTED_ITERATIONS / costs.EXPECTED_CALLS_PER_PAST_CALL
+            calls = 0 if plain else costs.EXPECTED_ITERATIONS / costs.EXPECTED_CALLS_PER_PAST_CALL
+            known = np.full(len(self.known), UNKNOWN, np.int8).tobytes() if plain else self.known
             check(call, route := best_for(call, task.interned(), Usage(calls, calls * size)))
             assert route.option is not None
             option = Option(*route.option[:2], 0, 0, 0)
-            self._executables[key] = remember(
-                _built, route.plan, option, attempt.numbers, self.known
-            )
+            self._executables[key] = remember(_built, route.plan, option, attempt.numbers, known)
         return self._executables[key]
 
 
@@ -146,6 +157,18 @@ def _counts(
         )
     terms[tables.cells[sums.cells] == 0] = 0
     return np.bincount(sums.cells, terms, len(tables.cells))
+
+
+def _derivatives(
+    layout: Layout, port: str, slopes: np.ndarray, tables: Tables, arguments: Ports
+) -> np.ndarray:
+    """Return the derivative by each cell, through one port."""
+    if tables.logs is not None:
+        slopes = slopes * np.exp(-arguments[logs_of(port)])
+    if port == CELLS:
+        return slopes[:, 0]
+    sums = sums_of(layout, port)
+    return np.bincount(sums.cells, slopes[sums.entries, 0], len(tables.cells))
 
 
 @without_collection()

@@ -53,8 +53,13 @@ from .model.intervals import Intervals as Intervals
 from .model.intervene import do as do
 from .model.network import Network as Network
 from .model.table import Table as Table
+from .query.best_explanations import best_explanations as best_explanations
 from .query.compile import compile as compile
+from .query.contributions import contributions as contributions
 from .query.cutset import loop_cutset as loop_cutset
+from .query.explain import Influences as Influences
+from .query.explain import explain as explain
+from .query.importance import importance as importance
 from .query.information import information_gain as information_gain
 from .query.information import value_of_information as value_of_information
 from .query.joint import joint as joint
@@ -70,5 +75,6 @@ from .query.policy import Policy as Policy
 from .query.posterior import Posterior as Posterior
 from .query.posterior import posterior as posterior
 from .query.sample import sample as sample
+from .query.sensitivity import sensitivity as sensitivity
 from .query.solve import Solution as Solution
 from .query.solve import solve as solve

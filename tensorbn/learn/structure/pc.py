@@ -109,8 +109,6 @@ def _separate(
     is_candidate[np.arange(len(x)), y] = False
     counts = is_candidate.sum(1)
     closeness = np.where(is_candidate, np.minimum(strength[x], strength[y]), -1)
-    # Conditions that are all independent of one end cannot explain its dependence on the other.
-    close = (closeness > 1).sum(1)
     ranked = np.argsort(-closeness, axis=1)
     stays, subsets, tried = np.ones(len(links), bool), _subsets(size), 0
     while tried < test.most_sets:
@@ -120,13 +118,9 @@ def _separate(
         live = np.flatnonzero(stays[link] & (counts > ranks[0, -1]))
         if not len(live):
             return
-        end, subset = np.nonzero(
-            (ranks[:, -1] < counts[live, None]) & (ranks[:, 0] < close[live, None])
-        )
+        end, subset = np.nonzero(ranks[:, -1] < counts[live, None])
         end = live[end]
         scopes = np.column_stack([ranked[end[:, None], ranks[subset]], x[end], y[end]])
-        if not len(scopes):
-            continue
         # A set that both ends have is tested once.
         scopes[:, :size].sort()
         scopes[:, size:].sort()

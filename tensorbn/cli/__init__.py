@@ -14,6 +14,7 @@ from typer.core import TyperGroup
 
 from tensorbn.advice import in_a_command
 from tensorbn.cli import (
+    analysis,
     convert,
     decide,
     draw,
@@ -51,6 +52,8 @@ app = typer.Typer(
 for _command in (
     infer.infer,
     mpe.mpe,
+    analysis.explain,
+    analysis.sensitivity,
     next_test.next_test,
     decide.decide,
     value.value,

@@ -34,6 +34,14 @@ def parse_case(structure: Structure, words: list[str] | None) -> Evidence:
     return Evidence({v: code for v, code in given.items() if v not in likelihoods}, likelihoods)
 
 
+def parse_event(structure: Structure, word: str) -> dict[str, str]:
+    """Return the variable and the state of a target that is written VAR=STATE."""
+    name, text, code = _parsed(structure, word, "The target")
+    if isinstance(code, dict):
+        raise EvidenceError(f'The target takes one state of "{name}", not "{text}".')
+    return {name: structure.families[structure.index[name]].states[code]}
+
+
 def intervened(model: AnyModel, words: list[str] | None) -> AnyModel:
     """Return the model after the --do options. Numbers are the distribution to set."""
     if not words:

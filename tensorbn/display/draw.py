@@ -16,12 +16,14 @@ from tensorbn.display.results import result_part
 from tensorbn.display.strength import is_strength, strength_part
 from tensorbn.display.tables import frame_part
 from tensorbn.display.theme import Theme
+from tensorbn.display.tornado import influences_part, is_sensitivity, tornado_part
 from tensorbn.errors import ModelError
 from tensorbn.learn.parameters.fit import Fit
 from tensorbn.learn.structure.result import LearnedGraph
 from tensorbn.model.labels import listing
 from tensorbn.model.model import Model
 from tensorbn.model.node import Node
+from tensorbn.query.explain import Influences
 from tensorbn.query.plan import Plan
 from tensorbn.query.policy import Policy
 from tensorbn.query.solve import Solution
@@ -93,9 +95,13 @@ def _part(thing: object, row: int | None) -> Part:
             return solution_part(thing, row)
         case Fit():
             return fit_part(thing)
+        case Influences():
+            return influences_part(thing)
+        case pd.DataFrame() if is_sensitivity(thing):
+            return tornado_part(thing)
         case pd.DataFrame():
             return strength_part(thing) if is_strength(thing) else frame_part(thing)
     raise ModelError(
         f"A {type(thing).__name__} cannot be drawn. Pass a model, a node, a DataFrame, or what "
-        "posterior, mpe, plan, solve, fit or a learner of structure returned."
+        "posterior, mpe, explain, plan, solve, fit or a learner of structure returned."
     )

@@ -18,12 +18,13 @@ from tensorbn.engine import (
 from tensorbn.evidence.block import Block, Cases
 from tensorbn.model.labels import GAP
 from tensorbn.model.model import structure_of
+from tensorbn.notebook import Drawable
 from tensorbn.query.case import event_of, single_case
 from tensorbn.query.targets import targets_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Influences:
+class Influences(Drawable):
     """What `explain` returns. The findings are in order of their weights' size, largest first.
 
     Attributes:
@@ -52,16 +53,20 @@ class Influences:
     def to_frame(self) -> pd.DataFrame:
         """A row for each finding: what is `observed`, each `VAR=STATE` without it, its `weight`."""
         headers = [f"{self.target}={state}" for state in self.states]
-        frame = pd.DataFrame(self.without, pd.Index(self.findings, name="finding"), headers)
+        frame = pd.DataFrame(self.without, pd.Index(list(self.findings), name="finding"), headers)
         frame.insert(0, "observed", list(self.findings.values()))
         return frame.assign(weight=self.weights)
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """A sentence with the probability of `state`, with all findings and with none."""
         at = self.states.index(self.state)
-        head = (
+        return (
             f"P({self.target}={self.state}) is {self.posterior[at]:.4g}, and {self.prior[at]:.4g} "
             "with no findings."
         )
+
+    def __repr__(self) -> str:
+        head = self.summary()
         return f"{head} Without each:\n{self.to_frame()!r}" if self.findings else head
 
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from jax import lax
 
 from tensorbn import costs
 from tensorbn.arrays import Array
@@ -31,6 +32,7 @@ _CACHE_BYTES = 2**23
 _MOST_SHAPES = 2**13
 _MOST_FUSED_AXES, _MOST_FUSED_REUSE = 8, 8
 """A GPU gets a matrix product past so many axes, or so many terms for each entry moved."""
+_MOST_WRITTEN_OUT = 24
 _LEAST_LOOPED_LANES = 16
 """From here on, NumPy's own loop along the lanes beats a tiny matrix product for each."""
 
@@ -106,7 +108,12 @@ class _Broadcast(NamedTuple):
     dropped: Scope
 
     def __call__(self, left: Array, right: Array) -> Array:
-        return (self.left(left) * self.right(right)).sum(self.dropped)
+        terms = self.left(left) * self.right(right)
+        if math.prod(terms.shape[axis] for axis in self.dropped) > _MOST_WRITTEN_OUT:
+            return terms.sum(self.dropped)
+        for axis in reversed(self.dropped):  # A reduction would end a fusion, and additions do not.
+            terms = Linear.add(lax.split(terms, [1] * terms.shape[axis], axis))
+        return terms
 
 
 def _broadcast(size: Callable[[int], int], left: Scope, right: Scope, kept: Scope) -> _Broadcast:

@@ -33,9 +33,9 @@ def pattern_found(numbers: Numbers, port: Array, earlier: np.ndarray | None = No
     return first[which[2:]].astype(np.int32)
 
 
-def is_generic(pattern: np.ndarray) -> bool:
-    """Return whether a pattern says nothing."""
-    return np.array_equal(pattern, np.arange(2, len(pattern) + 2))
+def has_ties(pattern: np.ndarray) -> bool:
+    """Return whether any entries other than zeros and ones are equal."""
+    return bool(((pattern > ONE) & (pattern != np.arange(2, len(pattern) + 2))).any())
 
 
 def holds(pattern: np.ndarray, numbers: Numbers, port: Array) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorbn.backends.backend import NumpyEinsum
 from tensorbn.backends.numbers import Linear, Numbers
-from tensorbn.backends.pattern import ZERO, Patterns, holds, is_generic, pattern_found, pattern_of
+from tensorbn.backends.pattern import ZERO, Patterns, has_ties, holds, pattern_found, pattern_of
 from tensorbn.backends.stage import Ports
 from tensorbn.engine.options import Option, staged
 from tensorbn.engine.plans import MOST_EFFORT, Planned
@@ -70,8 +70,8 @@ class Executable:
             tables = ports.keys() & plan.program.arguments
             self.patterns = {p: pattern_found(numbers, ports[p], known.get(p)) for p in tables}
             # A shared step's ones and ties may be accidents of rounding. They are trusted only if
-            # the tables have some too, and only until other numbers have shown otherwise.
-            trusted = not earlier and not all(map(is_generic, self.patterns.values()))
+            # the tables have ties too, and only until other numbers have shown otherwise.
+            trusted = not earlier and any(map(has_ties, self.patterns.values()))
             for link in ports.keys() - tables:
                 found = pattern_found(numbers, ports[link], known.get(link))
                 self.patterns[link] = found if trusted else pattern_of(found == ZERO)

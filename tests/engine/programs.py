@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import resource
 import signal
 import threading
 import time
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import jax.numpy as jnp
 import numpy as np
+import psutil
 
 import tensorbn as tbn
 from benchmarks import h100, learning, workload
@@ -98,6 +100,16 @@ def queries_in_a_fork():
             yield receiver.recv()
     finally:
         process.kill()
+
+
+def within_an_address_space(spare):
+    """Yields the default memory under `ulimit -v`, and the answer to a query that could use more."""
+    net, posterior, plan = grid(9, states=5), tbn.posterior, tbn.plan
+    case = {"G8_8": "0"}
+    limit = psutil.Process().memory_info().vms + spare
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    yield plan(net, case).memory_limit
+    yield posterior(net, case)["G8_8"]
 
 
 def jitted_gradient(path, rows, memory):

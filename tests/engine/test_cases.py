@@ -133,10 +133,11 @@ def test_a_mask_that_every_explanation_crosses(low, backend, cutset):
 
 
 @MASKS
-def test_a_mask_in_diagnosis(low):
+def test_a_mask_in_diagnosis_and_in_loopy_propagation(low):
     net, case = masked(low, gates=12)
     with by_diagnosis():
         assert_close(tbn.posterior(net, case, "A")["A"], MASKED, 1e-9)
+    assert_close(tbn.loopy_posterior(net, case)["A"], MASKED, 1e-9)
 
 
 @pytest.mark.slow
@@ -267,6 +268,13 @@ def test_a_forked_child_answers_or_names_spawn():
         assert "spawn" in found if isinstance(found, str) else found == approx(expected)
 
 
+@pytest.mark.slow
+def test_the_default_memory_follows_ulimit():
+    default, found = results_of(programs.within_an_address_space, 2**30)
+    assert default <= 2**29
+    assert_close(found, [1, 0, 0, 0, 0])
+
+
 @pytest.fixture
 def container(tmp_path, monkeypatch):
     """Gives this process a made-up control group, on a machine with 64 cores."""
@@ -366,6 +374,21 @@ def test_export_with_evidence():
     assert_close(exported.call(net, ROWS), EXPECTED, 1e-5)
     changed = with_leaf(net, np.array([0.5, 0.5, *net.parameters[2:]]))
     assert_close(exported.call(changed, ROWS), of_a(changed, ROWS), 1e-5)
+
+
+@pytest.mark.slow
+def test_export_with_evidence_can_be_saved():
+    exported = jax.export.export(jax.jit(lambda rows: of_a(base(), rows)))(ROWS)
+    assert_close(jax.export.deserialize(exported.serialize()).call(ROWS), EXPECTED, 1e-5)
+
+
+@pytest.mark.slow
+def test_export_with_a_symbolic_batch():
+    codes = jax.ShapeDtypeStruct(jax.export.symbolic_shape("rows"), np.int32)
+    exported = jax.export.export(jax.jit(lambda b: of_a(base(), tbn.Evidence({"B": b}))))(codes)
+    for count in 3, 1001:
+        found = exported.call(np.resize(ROWS.codes["B"], count).astype(np.int32))
+        assert_close(found, np.resize(EXPECTED, (count, 2)), 1e-5)
 
 
 def test_a_set_of_one_state_is_that_state():

@@ -16,7 +16,7 @@ from tensorbn.engine.history import Usage, usage_of
 from tensorbn.engine.plans import MOST_EFFORT, effort_for, plan_for, unsliced
 from tensorbn.evidence.encode import cases_of
 from tests.engine.programs import tangled_findings
-from tests.oracle import assert_close, enumerate_case, grid
+from tests.oracle import assert_close, enumerate_case, grid, random_cases
 from tests.routes import ON_NUMPY, forgetting, on_backend
 
 
@@ -145,6 +145,19 @@ def test_a_refusal_still_has_a_route_and_says_which_limit():
         check(small, choose(small))
 
 
+@pytest.mark.slow
+def test_a_query_far_beyond_the_limits_is_refused_after_few_plans():
+    call, plan = call_of(grid(30), {"G29_29": "0"}), plans.Planned.__init__
+
+    def counted(*arguments):
+        assert planning.call_count <= 30
+        plan(*arguments)
+
+    with spy(plans.Planned, "__init__") as planning:
+        planning.side_effect = counted
+        assert not is_allowed(call, usage_of)
+
+
 def test_a_named_lowering_compiles_the_smallest_call():
     for lowering in "cpu", "gpu":
         backend = choose(call_of(grid(2), lowering=lowering)).option.backend
@@ -222,6 +235,25 @@ def assert_right(net, cases):
     for row, case in enumerate(cases):
         expected, _ = enumerate_case(net, case, list(zip(net.names)))
         assert_close(np.concatenate([a[row] for a in post.values()]), np.concatenate(expected))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_new_numbers_with_the_same_pattern_neither_plan_nor_compile(backend, compiles):
+    def with_a_zero(seed):
+        return grid(3, seed=seed).replace(tbn.Table("G0_0", range(2), [0, 1]))
+
+    cases = random_cases(np.random.default_rng(0), grid(3), 5)
+    with on_backend(backend):
+        assert_right(with_a_zero(0), cases)
+        compiles.clear()
+        with (
+            spy(plans.Planned, "__init__") as planning,
+            spy(executables.Executable, "__init__") as building,
+        ):
+            for seed in range(1, 5):
+                assert_right(with_a_zero(seed), cases)
+    assert not planning.called and not compiles
+    assert not building.called or backend == "narrowed"  # It lists each model's possible states.
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

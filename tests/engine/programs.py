@@ -103,7 +103,7 @@ def queries_in_a_fork():
 
 
 def within_an_address_space(spare):
-    """Yields the default memory under `ulimit -v`, and the answer to a query that could use more."""
+    """Yields the default memory under `ulimit -v`, and the answer of a query that wants more."""
     net, posterior, plan = grid(9, states=5), tbn.posterior, tbn.plan
     case = {"G8_8": "0"}
     limit = psutil.Process().memory_info().vms + spare

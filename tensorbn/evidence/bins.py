@@ -4,7 +4,9 @@ import math
 import numbers
 import re
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +15,23 @@ import pandas as pd
 from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError, ModelError, UnknownVariable
 from tensorbn.evidence.cuts import METHODS, cut_points
+from tensorbn.evidence.label_columns import (
+    LEADING_ZERO,
+    MOST_CODES,
+    MOST_LEVELS,
+    are_measurements,
+    are_whole,
+    is_gap_text,
+    labels_in,
+)
 from tensorbn.evidence.measurements import numbers_of
-from tensorbn.evidence.states import MOST_STATES, states_of
+from tensorbn.evidence.states import MOST_STATES
 from tensorbn.model.intervals import Intervals, as_number
 from tensorbn.model.labels import is_missing, listing, suggestion
 from tensorbn.wording import counted
 
-_MOST_CODES, MOST_LEVELS = 20, 10
-"""Measurements have more distinct values: whole numbers than the first, others than the second."""
+_unasked: ContextVar[list[str] | None] = ContextVar("unasked", default=None)
+"""The columns that the outermost `one_warning_of_bins` will name."""
 _ID = re.compile(r"(?i:(.*[\W_])?(id|key)|index|row|unnamed: \d+)|.*[a-z](Id|ID)")
 
 
@@ -53,25 +64,31 @@ def states_by_column(
         elif rule is not None and (values := measurements_of(name, cells)) is not None:
             intervals = intervals_of(values, rule, weights)
             unasked += [name] * (bins is None or isinstance(bins, Mapping))
-        states[name] = intervals or states_of(name, cells)
-        if rule is not None and intervals is None:
-            _warn_of_stray_text(name, states[name])
-    if unasked:
-        warnings.warn(
-            f"Put {counted(len(unasked), 'column')} of measurements in bins: {listing(unasked)}. "
-            f"To choose the bins, or to keep labels, pass {option('bins')}.",
-            stacklevel=4,
-        )
+        states[name] = intervals or labels_in(name, cells, asked_for=rule is None)
+    with one_warning_of_bins(depth=3) as binned:
+        binned += unasked
     return states
 
 
-def _warn_of_stray_text(name: str, states: tuple[str, ...]) -> None:
-    texts = [state for state in states if _is_label(state)] if len(states) > _MOST_CODES else []
-    if 0 < len(texts) <= len(states) // 10:
+@contextmanager
+def one_warning_of_bins(how: str | None = None, depth: int = 1) -> Iterator[list[str]]:
+    """Name all columns that the block bins unasked in one warning at its end, unless it raises.
+
+    `how` says what to pass instead of `bins=`. The user's code is `depth` calls above the block.
+    """
+    if (names := _unasked.get()) is not None:
+        yield names
+        return
+    token = _unasked.set(names := [])
+    try:
+        yield names
+    finally:
+        _unasked.reset(token)
+    if names := list(dict.fromkeys(names)):
         warnings.warn(
-            f'Column "{name}" looks like measurements, but also holds {listing(texts, 3)}, so each '
-            f"of its {len(states):,} values is a label. To have it binned, correct or empty those.",
-            stacklevel=5,
+            f"Put {counted(len(names), 'column')} of measurements in bins: {listing(names)}. "
+            f"To choose the bins, or to keep labels, pass {how or option('bins')}.",
+            stacklevel=3 + depth,
         )
 
 
@@ -136,36 +153,38 @@ def intervals_of(
 def measurements_of(name: str, cells: Any) -> np.ndarray | None:
     """Return the numbers of a column of measurements, or None for one of labels, codes or ids.
 
-    Categories are labels, and so are texts unless they spell numbers with fractions.
+    Categories are labels, and so are texts unless they spell numbers with fractions, or
+    numbers and a word for a gap such as "?".
     """
     if isinstance(cells, pd.Categorical) or cells.dtype.kind not in "iufOU":
         return None
     if cells.dtype.kind in "iu" and len(cells) and not is_missing(lowest := cells.min()):
         if int(cells.max()) - int(lowest) < MOST_LEVELS:
             return None
-    elif cells.dtype.kind in "OU" and any(map(_is_label, cells[:_MOST_CODES])):
+    elif cells.dtype.kind in "OU" and any(map(_is_label, cells[:MOST_CODES])):
         return None
     values, labels = _numbers(cells)
     if labels:
         return None
     filled = values[~np.isnan(values)]
     distinct = pd.unique(filled)
-    if pd.api.types.infer_dtype(cells) == "string" and _are_whole(distinct):
+    if pd.api.types.infer_dtype(cells) == "string" and are_whole(distinct) and _are_codes(cells):
         return None
     if is_id(name, distinct, len(filled)) or not are_measurements(distinct, len(filled)):
         return None
     return values
 
 
-def are_measurements(distinct: np.ndarray, rows: float) -> bool:
-    """Whether these are too many distinct numbers for codes. Fewer do if they seldom repeat."""
-    may_be_codes = _are_whole(distinct) and 2 * len(distinct) <= rows
-    return len(distinct) > (_MOST_CODES if may_be_codes else MOST_LEVELS)
+def _are_codes(texts: Any) -> bool:
+    """Whether whole numbers are text on purpose, and not only because of a "?" among them."""
+    distinct = list(texts.dropna().unique())
+    has_gap_word = any(text.strip() and is_gap_text(text) for text in distinct)
+    return not has_gap_word or any(re.fullmatch(LEADING_ZERO, text) for text in distinct)
 
 
 def is_id(name: str, distinct: np.ndarray, rows: int) -> bool:
     """Whether whole numbers never repeat, under a name such as "id" or "PatientID"."""
-    return len(distinct) == rows and _are_whole(distinct) and bool(_ID.fullmatch(name))
+    return len(distinct) == rows and are_whole(distinct) and bool(_ID.fullmatch(name))
 
 
 def measurements_in(name: str, cells: Any) -> np.ndarray:
@@ -173,7 +192,8 @@ def measurements_in(name: str, cells: Any) -> np.ndarray:
     values, labels = _numbers(cells)
     if labels:
         raise EvidenceError(
-            f'Column "{name}" cannot be put in bins: "{labels[0]}" is not a number.'
+            f'Column "{name}" cannot be put in bins: "{labels[0]}" is not a number. '
+            "Turn its cells into numbers, or empty those that have none."
         )
     return values
 
@@ -185,12 +205,8 @@ def _numbers(cells: Any) -> tuple[np.ndarray, list[object]]:
     texts = pd.array(np.asarray(cells, object), "string")
     values = numbers_of(texts)
     others = texts[np.isnan(values)].dropna().unique()
-    return values, [text for text in others if text.strip()][:1]
+    return values, [text for text in others if not is_gap_text(text)][:1]
 
 
 def _is_label(cell: object) -> bool:
-    return not is_missing(cell) and bool(str(cell).strip()) and math.isnan(as_number(str(cell)))
-
-
-def _are_whole(values: np.ndarray) -> bool:
-    return bool((values == np.round(values)).all())
+    return not is_missing(cell) and not is_gap_text(str(cell)) and math.isnan(as_number(str(cell)))

@@ -10,11 +10,12 @@ import pandas as pd
 
 from tensorbn.advice import option
 from tensorbn.errors import EvidenceError, ModelError, TooExpensive
-from tensorbn.evidence.bins import states_by_column
+from tensorbn.evidence.bins import one_warning_of_bins, states_by_column
 from tensorbn.evidence.frames import table_cases
+from tensorbn.evidence.reading import Reading
 from tensorbn.evidence.states import MOST_STATES, as_frame
 from tensorbn.model.gates.forms import MOST_ENTRIES
-from tensorbn.model.labels import GAP, listing, suggestion
+from tensorbn.model.labels import GAP, GAPS, listing, suggestion
 from tensorbn.model.node import Family, Node, as_states
 from tensorbn.model.notes import NO_NOTES, Notes
 from tensorbn.model.structure import Structure
@@ -31,12 +32,13 @@ def starting_tables(rows: Any, arcs: Any, hidden: Any, seed: int | None, bins: A
     variables must tell those states apart, so they are random wherever the rows can correct them.
     """
     frame, hidden = as_frame(rows), {} if hidden is None else hidden
-    states = _variables(frame, hidden, bins)
-    parents = _parents(arcs, list(states))
-    shapes = {name: [len(states[v]) for v in (*parents[name], name)] for name in states}
-    check_table_sizes(shapes, "Give it fewer parents, or make it a gate such as NoisyMax.")
     if not (seed is None or (isinstance(seed, numbers.Integral) and seed >= 0)):
         raise ModelError(f"seed= takes a whole number, at least 0, not {seed!r}.")
+    with one_warning_of_bins(depth=2):
+        states = _variables(frame, hidden, bins)
+        parents = _parents(arcs, list(states))
+    shapes = {name: [len(states[v]) for v in (*parents[name], name)] for name in states}
+    check_table_sizes(shapes, "Give it fewer parents, or make it a gate such as NoisyMax.")
     random = np.random.default_rng(seed)
     tables = []
     for name, (*given, size) in shapes.items():
@@ -64,7 +66,7 @@ def _occurring(
     if not set(seen) - {child}:
         return np.ones((*shape, 1), bool)
     structure = Structure(Family(Table, name, states[name], (), (0,)) for name in seen)
-    block = table_cases(structure, frame[seen]).read(0, len(frame))
+    block = table_cases(structure, frame[seen], Reading(gaps=GAPS)).read(0, len(frame))
     codes = dict(zip(seen, block.codes, strict=True))
     filled = codes[child] != GAP if child in codes and not block.likelihoods else slice(None)
     # A gap, at the extra last position of an axis, may be any state.

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import pandas as pd
@@ -14,7 +14,7 @@ from tensorbn.evidence.evidence import Likelihood
 from tensorbn.evidence.lost_states import NOT_FROM_PANDAS
 from tensorbn.evidence.tables import cells_of, columns_of, is_mixed, is_table
 from tensorbn.model.intervals import bounds_of, recognized
-from tensorbn.model.labels import Labels, is_missing
+from tensorbn.model.labels import Labels, is_missing, plain
 
 MOST_STATES = 1000
 """A column with more distinct values is an id or a measurement, not a discrete variable."""
@@ -54,7 +54,7 @@ def states_of(name: str, cells: Any) -> tuple[str, ...]:
     """The labels that the cells of a pandas array match. A column of gaps has none.
 
     Categories keep their order, used or not. Otherwise numbers and intervals come first, by
-    value, and then texts in alphabetical order.
+    value, and then texts in alphabetical order. Outer spaces never tell two labels apart.
     """
     declared = isinstance(cells, pd.Categorical)
     distinct = cells.categories if declared else _distinct(name, cells)
@@ -64,7 +64,9 @@ def states_of(name: str, cells: Any) -> tuple[str, ...]:
             f"{MOST_STATES:,}. {worded('Drop it', 'Leave it out with --ignore')} if it is an id, "
             f"or name it in {option('bins')} if it holds measurements."
         )
-    labels = _labels(list(distinct))
+    # Categories are spelled as they were declared, unless that would split a label.
+    verbatim = declared and len({plain(str(cell)) for cell in distinct}) == len(distinct)
+    labels = _labels(name, list(distinct), str if verbatim else plain)
     return recognized(labels if declared else tuple(sorted(labels, key=_rank)))
 
 
@@ -82,15 +84,21 @@ def _distinct(name: str, cells: Any) -> Any:
     return found.values()
 
 
-def _labels(cells: list[object]) -> tuple[str, ...]:
+def _labels(name: str, cells: list[object], spelled: Callable[[str], str]) -> tuple[str, ...]:
     """Each cell's text, but "1" for 1.0, and for the text "1.0" too if there is a "1"."""
     cells = [cell for cell in cells if not is_missing(cell) and str(cell).strip()]
-    plain = [cell if isinstance(cell, str) else _without_point(str(cell)) for cell in cells]
-    known = set(plain)
-    merged = (short if (short := _without_point(text)) in known else text for text in plain)
+    texts = [spelled(c) if isinstance(c, str) else _without_point(str(c)) for c in cells]
+    known = set(texts)
+    merged = (short if (short := _without_point(text)) in known else text for text in texts)
     labels = Labels(tuple(dict.fromkeys(map(str, merged))))
     # Beside "1" and "01", 1.0 could mean either, and so needs a label of its own.
-    unmatched = (str(cell) for cell in cells if not _matches(labels, cell))
+    unmatched = [str(cell) for cell in cells if not _matches(labels, cell)]
+    for text in unmatched:
+        if spelled(text) != text:
+            raise EvidenceError(
+                f'Column "{name}" holds "{text}", which could be several of its labels. '
+                "Remove the outer spaces, as with .str.strip()."
+            )
     return tuple(dict.fromkeys([*labels.states, *unmatched]))
 
 

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from tensorbn.advice import option
-from tensorbn.errors import EvidenceError, ModelError
-from tensorbn.evidence.bins import measurements_of, states_by_column
+from tensorbn.advice import option, worded
+from tensorbn.errors import BadCell, EvidenceError, ModelError
+from tensorbn.evidence.bins import measurements_of, one_warning_of_bins, states_by_column
 from tensorbn.evidence.encode import encode
 from tensorbn.evidence.evidence import Evidence
-from tensorbn.evidence.states import as_frame, states_of
+from tensorbn.evidence.label_columns import labels_in
+from tensorbn.evidence.states import as_frame
+from tensorbn.evidence.unseen import encode_with_unseen
 from tensorbn.learn.parameters.fit import fit
 from tensorbn.learn.structure.settings import check_count, generator_of
 from tensorbn.learn.structure.sources import counted_rows, structure_with
@@ -80,7 +82,7 @@ def validate(
         model: A network, or a learner such as `learn_network`: a function from a DataFrame (and
             `weights=`, if there are any) to a network, or to a result that has one.
         rows: A table or a list of dicts, which has the target too. For a network, an `Evidence` of
-            codes will do.
+            codes will do. A label that the model lacks is a gap, except in the target.
         target: The variable to predict.
         folds: Split the rows into this many parts, and predict each from a model of the others: a
             network's tables are fitted again, and a learner is called again. Without it, a network
@@ -102,15 +104,34 @@ def validate(
     >>> result.log_loss < result.baseline_log_loss
     True
     """
-    random = generator_of(seed)
+    how = "functools.partial(learner, bins=...) as the learner, and the target as categories"
+    with one_warning_of_bins(worded(how, option("bins"))):
+        return _validated(model, rows, target, folds, weights, generator_of(seed), progress)
+
+
+def _validated(
+    model: Network | Callable[..., Any],
+    rows: Any,
+    target: str,
+    folds: int | None,
+    weights: Any,
+    random: np.random.Generator,
+    progress: bool | None,
+) -> Validation:
     rows, weights = without_weights(rows, weights)
     index = rows.index if isinstance(rows, pd.DataFrame) else None
     if is_learner := callable(model) and not isinstance(model, Model):
         rows, folds = _with_fixed_labels(rows, target), 5 if folds is None else folds
         truth = rows[target].array.codes
     else:
-        structure_of(model, Network).variable(target)
-        rows = encode(model, rows)
+        (structure := structure_of(model, Network)).variable(target)
+        rows = list(rows) if isinstance(rows, Iterator) else rows
+        try:
+            rows = encode(model, rows)
+        except BadCell as error:
+            if error.row is None or isinstance(rows, Evidence):
+                raise
+            rows = encode_with_unseen(structure, as_frame(rows), target=target)
         if rows.rows is None or target not in rows.codes:
             raise EvidenceError(f'The rows need a column "{target}", to compare predictions with.')
         truth = np.broadcast_to(rows.codes[target], len(rows))
@@ -145,11 +166,12 @@ def _with_fixed_labels(rows: Any, target: str) -> pd.DataFrame:
     """
     frame = as_frame(rows)
     column_of(frame, target)
-    states = {
-        name: states_of(name, column.array)
-        for name, column in frame.items()
-        if name != target and measurements_of(name, column.array) is None
-    } | states_by_column(frame, only=[target])
+    states = states_by_column(frame, only=[target])
+    for name in frame.columns.drop(target):
+        if (numbers := measurements_of(name, cells := frame[name].array)) is None:
+            states[name] = labels_in(name, cells, asked_for=True)  # The learner judges them.
+        elif cells.dtype.kind not in "iuf":
+            frame[name] = numbers
     source = counted_rows(structure_with(states), frame[list(states)], None)
     for (name, own), codes in zip(states.items(), source.codes, strict=True):
         frame[name] = pd.Categorical.from_codes(codes, list(own))

@@ -40,7 +40,7 @@ class Classifier(ClassifierMixin, TableEstimator):
     """Predict a class by exact inference in a Bayesian network. It does not work under `jit`.
 
     X may be an array, or a pandas, Polars or Arrow table, of text, numbers and gaps. A gap, or a
-    label that `fit` never saw, is summed out.
+    label that `fit` never saw, is summed out. A column whose spelling has changed is an error.
 
     Args:
         structure: "naive" makes the class the only parent of every feature. "tan" adds a forest
@@ -113,6 +113,9 @@ class Classifier(ClassifierMixin, TableEstimator):
 
         A row that the network rules out, which takes `prior=0` or a given network's zeros, gets
         the classes' prior.
+
+        Raises:
+            EvidenceError: A column's spelling has changed, or a measurement is in no bin.
         """
         evidence = self._evidence(self._new_table(X))
         # With the rows last, as the engine has them, each step runs along contiguous memory.

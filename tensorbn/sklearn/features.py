@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.bins import (
-    MOST_LEVELS,
     intervals_of,
     measurements_in,
     measurements_of,
@@ -19,9 +18,11 @@ from tensorbn.evidence.bins import (
 )
 from tensorbn.evidence.encode import encode
 from tensorbn.evidence.evidence import Evidence
+from tensorbn.evidence.label_columns import MOST_LEVELS, labels_in
 from tensorbn.evidence.lost_states import NOT_FROM_PANDAS
-from tensorbn.evidence.states import as_frame, states_of
+from tensorbn.evidence.states import as_frame
 from tensorbn.evidence.tables import is_mixed, is_table
+from tensorbn.evidence.unseen import encode_with_unseen
 from tensorbn.learn.structure.settings import generator_of
 from tensorbn.learn.weights import checked_weights
 from tensorbn.model.intervals import Intervals
@@ -52,6 +53,7 @@ class TableEstimator(BaseEstimator):
             fits = names is not None and len(names) == frame.shape[1]
             frame.columns = names if fits else [f"x{i}" for i in range(frame.shape[1])]
         self.variables_ = tuple(frame.columns)
+        self._filled_rows = dict(zip(self.variables_, frame.count().tolist(), strict=True))
         if sample_weight is None:
             return frame, None
         weights = checked_weights(sample_weight, len(frame), None)
@@ -69,8 +71,13 @@ class TableEstimator(BaseEstimator):
     def _evidence(self, frame: pd.DataFrame) -> Evidence:
         """Return the columns that are variables. A label that is no state is a gap."""
         names = [name for name in self.variables_ if name in self.network_]
+        if not names:
+            return encode(self.network_, [{}] * len(frame))
+        structure = self.network_.structure
+        sizes = dict(zip(structure.names, structure.sizes, strict=True))
+        seldom_repeating = {name for name in names if 2 * sizes[name] > self._filled_rows[name]}
         known = frame if len(names) == frame.shape[1] else frame[names]
-        return encode(self.network_, known if names else [{}] * len(frame), unknown="gap")
+        return encode_with_unseen(structure, known, seldom_repeating=seldom_repeating)
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if not is_table(X) or isinstance(X, pd.Series):
@@ -93,7 +100,8 @@ def _plain(column: pd.Series) -> pd.Series:
     """Return a column of objects as numbers if all are, and otherwise as their texts."""
     if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float"):
         return pd.to_numeric(column)
-    return column.map(lambda cell: None if is_missing(cell) else str(cell))
+    # scikit-learn's checks require that a dict among measurements is accepted. It has no value.
+    return column.map(lambda c: None if is_missing(c) or isinstance(c, Mapping) else str(c))
 
 
 def feature_states(
@@ -117,7 +125,7 @@ def feature_states(
         else:
             values = measurements_of(name, cells)
         if rule is None or values is None:
-            states[name] = states_of(name, cells)
+            states[name] = labels_in(name, cells, asked_for=rule is None)
         elif name not in named and (bins is None or isinstance(bins, Mapping)):
             states[name] = usual_bins(values)
         else:

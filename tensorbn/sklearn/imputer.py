@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
 from tensorbn.errors import EvidenceError
 from tensorbn.evidence.bins import Rule, intervals_of, measurements_in
+from tensorbn.evidence.label_columns import is_gap_text
 from tensorbn.learn.structure.constraints import constraints_of
 from tensorbn.learn.structure.network import learn_from_rows
 from tensorbn.learn.structure.search import Search
@@ -86,6 +87,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """Return X with its gaps filled: an array, or a pandas DataFrame with headers as one.
 
         Raises:
+            EvidenceError: A column's spelling has changed, or a measurement is in no bin.
             TooExpensive: The network is too wide for exact inference. Lower `max_parents`.
         """
         frame = self._new_table(X)
@@ -119,10 +121,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
 
 
 def _is_gap(column: pd.Series, codes: np.ndarray) -> np.ndarray:
-    """Return which cells are empty, of those without a state. The others are unseen labels."""
+    """Return which cells are gaps, of those without a state. The others are unseen labels."""
     is_gap = codes == GAP
     cells = column[is_gap]
-    is_gap[is_gap] = cells.isna() | cells.isin([c for c in cells.unique() if not str(c).strip()])
+    is_gap[is_gap] = cells.isna() | cells.isin([c for c in cells.unique() if is_gap_text(str(c))])
     return is_gap
 
 

@@ -96,9 +96,56 @@ def test_labels_stay(column, bins):
     assert bins_of(column, bins) is None
 
 
-def test_a_stray_text_among_measurements_is_pointed_out():
-    with pytest.warns(UserWarning, match='looks like measurements, but also holds "<1"'):
-        assert bins_of([*range(50), "<1"]) is None
+@pytest.mark.parametrize("word", ["?", " NA"])
+@pytest.mark.parametrize("name", ["age", "pressure"])
+def test_a_word_for_a_gap_among_measurements_is_a_gap(name, word):
+    rows = measured(100)
+    first = rows.index == 0
+    worded = rows.assign(**{name: rows[name].astype(str).mask(first, word)})
+    empty = rows.assign(**{name: rows[name].mask(first)})
+    found, expected = (tbn.learn_polytree(table, bins=3) for table in (worded, empty))
+    assert found.network == expected.network
+    options = {"arcs": [("H", "grade"), (name, "grade")], "hidden": {"H": 2}, "bins": 3}
+    assert tbn.Network.from_data(worded, **options) == tbn.Network.from_data(empty, **options)
+
+
+DAYS = pd.date_range("2020", periods=40)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        ([*range(50), "<1"], 'measurements, but also holds "<1"'),
+        (pd.Categorical([*map(str, np.arange(12) / 8), "low"]), 'also holds "low"'),
+        (DAYS, "40 dates"),
+        (DAYS.tz_localize("UTC"), "40 dates"),
+        (DAYS.date, "40 dates"),
+        (DAYS.strftime("%d.%m.%Y"), "40 dates"),
+        (DAYS - DAYS[0], "40 dates"),
+        (pd.period_range("2020", periods=40, freq="M"), "40 dates"),
+    ],
+)
+def test_times_and_stray_texts_are_labels_only_on_request(column, message):
+    with pytest.raises(tbn.EvidenceError, match=f'"x" .*{message}.*bins={{"x": False}}'):
+        bins_of(column)
+    kept = tbn.Network.from_data(pd.DataFrame({"x": column}), bins={"x": False})
+    assert len(kept["x"].states) == len(column)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("learn", [tbn.learn_polytree, tbn.learn_network, tbn.arc_strength])
+def test_a_bad_argument_comes_without_the_warning(learn):
+    with pytest.raises(tbn.ModelError, match="pairs"):
+        learn(measured(50), required=("age", "grade"))
+
+
+@pytest.mark.parametrize(
+    "learn", [tbn.learn_polytree, tbn.Network.from_data, tbn.pairwise_dependence]
+)
+def test_the_warning_points_at_the_caller(learn):
+    with pytest.warns(UserWarning, match="in bins") as caught:
+        learn(measured(50))
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_a_structure_of_ones_own_is_binned_too():

@@ -142,3 +142,22 @@ def test_a_dictionary_of_integers_keeps_its_order():
     network = tbn.Network.from_data(rows := pa.table({"A": column}))
     assert network["A"].states == ("30", "10", "20")
     assert tbn.encode(network, rows).codes["A"].tolist() == [2, -1, 0]
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_outer_spaces_make_no_state(dtype):
+    rows = pd.DataFrame({"x": ["yes ", "no", " no", "yes", "yes\xa0"]}, dtype=dtype)
+    assert labels_of(rows)["x"] == (("no", "yes"), ["yes", "no", "no", "yes", "yes"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [(["yes", "Yes"], 'both "Yes" and "yes".*categorical'), (["AA", "Aa", "Aa "], "str.strip")],
+)
+def test_an_ambiguous_spelling_is_refused(cells, message):
+    with pytest.raises(tbn.EvidenceError, match=f'Column "x" .*{message}'):
+        tbn.Network.from_data(pd.DataFrame({"x": cells}))
+
+
+def test_categories_may_differ_in_case():
+    assert labels_of(pd.DataFrame({"x": ["a", "A"]}, dtype="category"))["x"][0] == ("A", "a")

@@ -82,3 +82,31 @@ def test_measurements_and_rare_labels_in_folds():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(tbn.TensorBNError, match=message):
         tbn.validate(**{"model": NET, "rows": ROWS, "target": "B"} | arguments)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, lambda frame: iter(frame.to_dict("records"))])
+def test_an_unseen_label_is_a_gap(form):
+    rows = pd.DataFrame({"A": [0, 7, "?"], "B": [0, 1, 1]})
+    assert_close(tbn.validate(NET, form(rows), "B").log_loss, -math.log(0.85 * 0.4**2) / 3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ({"a": ["no", "yes"], "B": [0, 1]}, '"A" holds "no", "yes", and none of its states'),
+        ({"A": [0, 1], "B": [0, 2]}, '"B" holds "2", .* drop those rows'),
+    ],
+)
+def test_a_new_spelling_or_an_unseen_target_is_refused(rows, message):
+    with pytest.raises(tbn.EvidenceError, match=message):
+        tbn.validate(NET, pd.DataFrame(rows), "B")
+
+
+def test_all_folds_bin_alike_and_warn_once():
+    rows = pd.DataFrame({"x": ["?", *map(str, range(1, 60))], "y": np.arange(60) > 30})
+    with pytest.warns(UserWarning, match='bins: "x".*functools.partial') as caught:
+        found = tbn.validate(tbn.learn_polytree, rows, "y", folds=3)
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.warns(UserWarning, match="in bins"):
+        clean = tbn.validate(tbn.learn_polytree, rows.assign(x=[None, *range(1, 60)]), "y", folds=3)
+    assert found.log_loss == clean.log_loss

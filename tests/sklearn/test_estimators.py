@@ -165,3 +165,38 @@ def test_an_imputer_beats_the_mean_in_a_pipeline():
     filled = pipeline[0].transform(np.where(holes, np.nan, X))
     assert np.array_equal(filled[~holes], X[~holes])
     assert np.mean((filled - X)[holes] ** 2) < 0.3 * X.var()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("sound", [True]),
+        ("sound", [0]),
+        ("sound", ["P", "B", None]),
+        ("sound", ["P"] * 10),
+        ("legs", ["four"]),
+        ("weight", ["4", "4,5"]),
+    ],
+)
+def test_a_column_in_a_new_spelling_is_refused(name, cells):
+    X, y = mixed(60)
+    for predict in Classifier("naive", prior=1).fit(X, y).predict, Imputer("hill").fit(X).transform:
+        with pytest.raises(tbn.EvidenceError, match=f'Column "{name}" holds'):
+            predict(X[: len(cells)].assign(**{name: cells}))
+
+
+def test_names_may_all_be_new():
+    X, y = mixed(60)
+    X["name"] = [f"pet {number}" for number in range(60)]
+    model = Classifier("naive", prior=1).fit(X[:40], y[:40])
+    assert_close(model.predict_proba(X[40:]), model.predict_proba(X[40:].assign(name=None)))
+
+
+def test_a_word_for_a_gap_among_measurements_is_a_gap():
+    X, y = mixed(60)
+    empty = X.assign(weight=X.weight.mask(X.index == 0))
+    worded = X.assign(weight=X.weight.astype(str).mask(X.index == 0, "?"))
+    assert_close(
+        *(Classifier(prior=1).fit(rows, y).predict_proba(rows) for rows in (worded, empty))
+    )
+    assert_close(*(Imputer("hill").fit_transform(rows).weight[0] for rows in (worded, empty)))

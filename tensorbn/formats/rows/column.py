@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError
-from tensorbn.evidence.bins import are_measurements, is_id
+from tensorbn.evidence.bins import is_id
+from tensorbn.evidence.label_columns import are_measurements
 from tensorbn.evidence.measurements import spelled_numbers
 from tensorbn.evidence.states import MOST_STATES, states_of
 from tensorbn.evidence.tables import cells_of

@@ -10,6 +10,7 @@ from scipy.special import entr
 
 from tensorbn.advice import option, worded
 from tensorbn.errors import ModelError
+from tensorbn.evidence.bins import one_warning_of_bins
 from tensorbn.learn.structure.constraints import Constraints, constraints_of
 from tensorbn.learn.structure.directions import Arc
 from tensorbn.learn.structure.gaps import refitted, settled
@@ -103,8 +104,9 @@ def learn_network(
     search = Search(method, score, restarts, significance)
     check_prior(prior)
     random = generator_of(seed)
-    source = source_of(rows, weights, bins=bins)
-    constraints = constraints_of(source.structure, required, forbidden, tiers, max_parents)
+    with one_warning_of_bins():
+        source = source_of(rows, weights, bins=bins)
+        constraints = constraints_of(source.structure, required, forbidden, tiers, max_parents)
     if isinstance(source, RowSource):
         return learn_from_rows(source, search, constraints, prior, random, progress)
     if method != "pc":

@@ -12,6 +12,7 @@ import pandas as pd
 
 from tensorbn.advice import worded
 from tensorbn.errors import ModelError
+from tensorbn.evidence.bins import one_warning_of_bins
 from tensorbn.learn.structure.constraints import Constraints, constraints_of
 from tensorbn.learn.structure.dependence import Dependence, measure_groups, measure_pairs
 from tensorbn.learn.structure.directions import (
@@ -91,10 +92,11 @@ def learn_polytree(
         _check_threshold(threshold)
     check_significance(significance)
     check_prior(prior)
-    found = source_of(source, weights, bins=bins)
-    check_sample_size(found)
-    names = found.structure.names
-    constraints = constraints_of(found.structure, required, forbidden, tiers)
+    with one_warning_of_bins():
+        found = source_of(source, weights, bins=bins)
+        check_sample_size(found)
+        names = found.structure.names
+        constraints = constraints_of(found.structure, required, forbidden, tiers)
     pairs = measure_pairs(found, range(len(names)))
     if threshold is None:
         least = _noise(found, pairs, significance, math.comb(len(names), 2))

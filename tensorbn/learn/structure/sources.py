@@ -18,10 +18,11 @@ from tensorbn.errors import EvidenceError, ModelError
 from tensorbn.evidence.bins import states_by_column
 from tensorbn.evidence.encode import cases_of
 from tensorbn.evidence.evidence import Evidence
+from tensorbn.evidence.reading import Reading
 from tensorbn.evidence.states import as_frame
 from tensorbn.learn.counts import PairTables, count_pairs, count_table, joint_states, spans
 from tensorbn.learn.weights import checked_weights, column_of, without_weights
-from tensorbn.model.labels import GAP, listing
+from tensorbn.model.labels import GAP, GAPS, listing
 from tensorbn.model.model import Model, structure_of
 from tensorbn.model.network import Network
 from tensorbn.model.node import Family
@@ -213,7 +214,7 @@ def counted_rows(
     structure: Structure, frame: pd.DataFrame, weights: np.ndarray | None
 ) -> RowSource:
     """Return the codes of a table that has a column for each variable, in order."""
-    block = cases_of(structure, frame).read(0, len(frame))
+    block = cases_of(structure, frame, Reading(gaps=GAPS)).read(0, len(frame))
     if block.likelihoods:
         raise EvidenceError(
             f"There are sets or likelihoods under {listing(frame.columns[list(block.likelihoods)])}"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tensorbn.errors import ModelError
+from tensorbn.evidence.bins import one_warning_of_bins
 from tensorbn.learn.structure.constraints import constraints_of
 from tensorbn.learn.structure.directions import Arc
 from tensorbn.learn.structure.graphs import arcs_of
@@ -63,11 +64,12 @@ def arc_strength(
     search = Search(method, score, restarts, significance)
     check_count("resamples", resamples, 1)
     generators = generator_of(seed).spawn(resamples)
-    if not isinstance(source := source_of(rows, weights, bins=bins), RowSource):
-        raise ModelError("arc_strength() resamples rows. Draw some with sample().")
-    source = source.informative()
-    check_sample_size(source)
-    constraints = constraints_of(source.structure, required, forbidden, tiers, max_parents)
+    with one_warning_of_bins():
+        if not isinstance(source := source_of(rows, weights, bins=bins), RowSource):
+            raise ModelError("arc_strength() resamples rows. Draw some with sample().")
+        source = source.informative()
+        check_sample_size(source)
+        constraints = constraints_of(source.structure, required, forbidden, tiers, max_parents)
     votes: dict[Arc, float] = defaultdict(float)
     with progress_bar(resamples, "resamples", progress) as bar:
         for random in generators:

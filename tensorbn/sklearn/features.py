@@ -53,12 +53,15 @@ class TableEstimator(BaseEstimator):
             fits = names is not None and len(names) == frame.shape[1]
             frame.columns = names if fits else [f"x{i}" for i in range(frame.shape[1])]
         self.variables_ = tuple(frame.columns)
-        self._filled_rows = dict(zip(self.variables_, frame.count().tolist(), strict=True))
         if sample_weight is None:
+            self._filled_rows = frame.count().to_dict()
             return frame, None
         weights = checked_weights(sample_weight, len(frame), None)
         if not weights.any():
             raise EvidenceError("Every weight is zero, so there is no row to learn from.")
+        self._filled_rows = {
+            name: weights @ column.notna().to_numpy() for name, column in frame.items()
+        }
         return frame, weights
 
     def _new_table(self, X: Any) -> pd.DataFrame:

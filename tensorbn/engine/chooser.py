@@ -276,5 +276,7 @@ def halves_of(plan: Planned, numbers: Numbers, seconds: float) -> tuple[Question
         question._replace(outputs=some)
         for some in (question.outputs[:middle], question.outputs[middle:])
     )
+    if not fits or plan.work() > _MOST_EXTRA_WORK * len(question.outputs) * whole.work():
+        return first, second  # Even a target at a time is better.
     needs = [unsliced(replace(task, question=q)).least_bytes(numbers) for q in (first, second)]
     return (first, second) if min(needs) < _LEAST_SAVING * needed else None

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from tensorbn.arrays import Array
+from tensorbn.arrays import Array, exportable_pytree
 from tensorbn.errors import EvidenceError
 
 _FIELDS = ("codes", "likelihoods", "log_likelihoods")
@@ -52,7 +52,7 @@ def _as_weights(what: str, values: Any) -> Array:
     return _as_array(what, values)
 
 
-@jax.tree_util.register_pytree_node_class
+@exportable_pytree
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     """Soft evidence: one non-negative weight per state, multiplied in as given."""
@@ -72,7 +72,7 @@ class Likelihood:
         return likelihood
 
 
-@jax.tree_util.register_pytree_node_class
+@exportable_pytree
 @dataclass(frozen=True, init=False, eq=False)
 class Evidence:
     """The array form of evidence: a pytree of three dicts, each by variable name.

@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
-import jax
 import numpy as np
 import pandas as pd
 
+from tensorbn.arrays import exportable_pytree
 from tensorbn.engine import DISTRIBUTIONS, Distribution, Question, answer
 from tensorbn.errors import ModelError
 from tensorbn.model.model import structure_of
@@ -16,7 +16,7 @@ from tensorbn.query.cutset import cutset_of
 from tensorbn.query.targets import ByTarget, states_of, targets_of
 
 
-@jax.tree_util.register_pytree_node_class
+@exportable_pytree
 class Posterior(ByTarget):
     """What `posterior` returns: a mapping from each target's name to its probabilities.
 

@@ -15,6 +15,7 @@ from jax import lax
 
 from tensorbn.arrays import Array
 from tensorbn.engine import Goal, Question, TracedModel, evaluate, on_any_mesh
+from tensorbn.errors import TooExpensive
 from tensorbn.evidence.arrays import Arrays, arrays_of
 from tensorbn.evidence.traced import TracedCases, traced_cases
 from tensorbn.floats import fixed
@@ -114,5 +115,8 @@ def _utility(
     if limited_memory:
         policies = still.update_single_policies()
     else:
-        policies = list(map(_first, still.options(Goal.STRATEGY, recall.stages)))
+        try:
+            policies = list(map(_first, still.options(Goal.STRATEGY, recall.stages)))
+        except TooExpensive:  # One policy at a time, from the last, is as exact and can be sliced.
+            policies = still.update_single_policies()
     return asker.under(policies).utility()[None]

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import Primitive
+from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import AxisType, PartitionSpec
 
@@ -54,6 +56,10 @@ def _lower(gpu: bool, context: Any, *values: Any, function: Function) -> Any:
         return [jax.core.ShapedArray(aval.shape, aval.dtype) for aval in avals]
 
     context = context.replace(avals_in=plain(context.avals_in), avals_out=plain(context.avals_out))
+    # A symbolic number of rows has the caller's integer type, and the code below has 64 bits.
+    int64 = ir.RankedTensorType.get((), ir.IntegerType.get_signless(64))
+    sizes = [stablehlo.convert(int64, size) for size in context.dim_var_values]
+    context = context.replace(dim_var_values=sizes)
     with own_settings():
         return mlir.lower_fun(partial(run, function, gpu))(context, *values)
 

@@ -71,7 +71,7 @@ def test_the_gpus_lowering_has_no_branch_in_its_loop_and_differentiates():
     with tbn.running(lowering="gpu"):
         text = jax.jit(lambda net: tbn.log_likelihood(net, {"E": "yes"})).lower(fever(5)).as_text()
         value, slope = jax.jit(jax.value_and_grad(utility))(oil())
-    assert text.count("stablehlo.case") == 1  # The choice between the two kinds of number.
+    assert "stablehlo.case" not in text
     assert_close([value, *slope["Fee"].table()], [22.5, 1, 0], 1e-5)
 
 

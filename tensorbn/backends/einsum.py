@@ -22,7 +22,7 @@ from tensorbn.backends.numbers import (
     times,
     to_lanes,
 )
-from tensorbn.backends.product import product
+from tensorbn.backends.product import before_sum, product
 from tensorbn.backends.stage import Ports, Price, indicator
 from tensorbn.program.cost import Cost, is_matrix_product
 from tensorbn.program.program import CODES, UNIT, Operation, Scope, Source
@@ -108,9 +108,12 @@ class _Broadcast(NamedTuple):
     dropped: Scope
 
     def __call__(self, left: Array, right: Array) -> Array:
-        terms = self.left(left) * self.right(right)
-        if math.prod(terms.shape[axis] for axis in self.dropped) > _MOST_WRITTEN_OUT:
-            return terms.sum(self.dropped)
+        left, right = self.left(left), self.right(right)
+        shape = np.broadcast_shapes(left.shape, right.shape)
+        if math.prod(shape[axis] for axis in self.dropped) > _MOST_WRITTEN_OUT:
+            left, right = before_sum(left, right)
+            return (left * right).sum(self.dropped)
+        terms = left * right
         for axis in reversed(self.dropped):  # A reduction would end a fusion, and additions do not.
             terms = Linear.add(lax.split(terms, [1] * terms.shape[axis], axis))
         return terms

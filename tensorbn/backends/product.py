@@ -1,8 +1,9 @@
 """One step as a stack of matrix products, for NumPy or JAX and either kind of number."""
 
 import numpy as np
+from jax import lax
 
-from tensorbn.arrays import Array
+from tensorbn.arrays import Array, is_traced
 from tensorbn.backends.numbers import MAX, Numbers, times, to_lanes
 from tensorbn.program.cost import is_matrix_product
 from tensorbn.program.program import Operation
@@ -11,6 +12,16 @@ _MOST_UNROLLED = 8
 """Up to so many terms in a sum, XLA runs them faster written out than as matrix products."""
 _LEAST_GPU_MATRIX = 256
 """A GPU multiplies by a smaller matrix faster in a kernel that fuses with its neighbours."""
+
+
+def before_sum(*operands: Array) -> tuple[Array, ...]:
+    """Return the operands of a broadcast product that is to be summed, computed apart on a CPU.
+
+    JAX 0.10 gives wrong sums on a CPU where it fuses a reshape, a broadcast and a reduction.
+    """
+    if not is_traced(operands):
+        return operands
+    return lax.platform_dependent(operands, cpu=lax.optimization_barrier, default=lambda same: same)
 
 
 def product(
@@ -34,7 +45,7 @@ def product(
     _, _, width, lanes = right.shape
     if sums_lanes:
         if own_lanes < lanes or (fuses and height * width < _LEAST_GPU_MATRIX):
-            each = product(numbers, left, right, operation, fuses=fuses)
+            each = product(numbers, *before_sum(left, right), operation, fuses=fuses)
             return numbers.sum(each, 3)[..., None]
         columns = right.transpose(0, 1, 3, 2).reshape(batch, inner * lanes, width)
         return numbers.matmul(left.reshape(batch, height, inner * lanes), columns)[..., None]
@@ -48,7 +59,8 @@ def product(
         by_matrix = not traced or is_matrix_product(height * inner * width, moved)
     if traced and not (by_matrix and operation < MAX):
         if fuses and operation < MAX:
-            return numbers.sum(left[:, :, :, None] * right[:, None], 2)
+            left, right = before_sum(left[:, :, :, None], right[:, None])
+            return numbers.sum(left * right, 2)
         if inner <= _MOST_UNROLLED:
             terms = [left[:, :, k, None] * right[:, None, k] for k in range(inner)]
             return numbers.add(terms, operation)

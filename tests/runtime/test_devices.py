@@ -69,9 +69,9 @@ def test_the_gpus_lowering_has_no_branch_in_its_loop_and_differentiates():
         return tbn.solve(diagram).expected_utility
 
     with tbn.running(lowering="gpu"):
-        text = jax.jit(lambda net: tbn.log_likelihood(net, {"E": "yes"})).lower(fever(5)).as_text()
+        lowered = jax.jit(lambda net: tbn.log_likelihood(net, {"E": "yes"})).lower(fever(5))
         value, slope = jax.jit(jax.value_and_grad(utility))(oil())
-    assert "stablehlo.case" not in text
+    assert " conditional(" not in lowered.compile().as_text()
     assert_close([value, *slope["Fee"].table()], [22.5, 1, 0], 1e-5)
 
 
@@ -129,3 +129,17 @@ def test_a_killed_fit_resumes(tmp_path):
     assert done > 0
     assert resumed.network == whole.network
     assert resumed.history.tolist() == whole.history.tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lowering", ["cpu", "gpu"])
+def test_a_float32_gradient_is_summed_over_many_rows(lowering):
+    net, random = tbn.example("asia"), np.random.default_rng(0)
+    codes = tbn.encode(net, tbn.sample(net, 1000, seed=0)).codes
+    rows = tbn.Evidence({k: np.where(random.random(1000) < 0.25, v, -1) for k, v in codes.items()})
+    with tbn.running(lowering=lowering):
+        slope = jax.jit(jax.grad(lambda net: tbn.log_likelihood(net, rows).mean()))(net)
+    for node in net.nodes:
+        table, counts = node.table(), tbn.joint(net, [*node.parents, node.name], rows).mean(0)
+        expected = counts - table * counts.sum(-1, keepdims=True)
+        assert_close(table * slope[node.name].table(), expected, 1e-5)

@@ -1,5 +1,7 @@
 """Expected utility under the caller's transformations."""
 
+from itertools import combinations
+
 import jax
 import numpy as np
 import pytest
@@ -66,3 +68,17 @@ def test_a_huge_penalty_does_not_hide_small_utilities():
     assert_close([value, *slope["U"].table()[:, 2]], [3.5, 0.25, 0.75], 1e-5)
     with tbn.running(precision="float32", lowering="cpu"):
         assert_close(tbn.solve(diagram, [{"Y": 1}, {}]).expected_utility, [3.5, 3], 1e-5)
+
+
+@pytest.mark.slow
+def test_a_diagram_too_wide_for_its_memory_is_solved_a_policy_at_a_time():
+    random, roots = np.random.default_rng(0), [f"R{i}" for i in range(7)]
+    nodes = [tbn.Table(root, range(6), random.dirichlet([1] * 6)) for root in roots]
+    findings = {a + b: [a, b] for a, b in combinations(roots, 2)}
+    for name, pair in findings.items():
+        nodes.append(tbn.Table(name, range(2), random.dirichlet([1, 1], (6, 6)), pair))
+    pay = tbn.Utility("Pay", random.normal(size=(2, 6, 6)), ["D", "R0", "R1"])
+    diagram = tbn.InfluenceDiagram([*nodes, tbn.Decision("D", range(2)), pay])
+    case = dict.fromkeys(findings, 0)
+    found = jax.jit(lambda diagram: tbn.solve(diagram, case, memory=2_000_000))(diagram)
+    assert_close(found.expected_utility, tbn.solve(diagram, case).expected_utility, 1e-5)

@@ -6,7 +6,7 @@ from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 
 import tensorbn as tbn
 from tensorbn.diagnosis import coverage
@@ -111,6 +111,7 @@ def check_rows(numbers, rows, oracle, **options):
 
 @settings(max_examples=100)
 @given(generators)
+@example(np.random.default_rng(30000))
 def test_generated_networks_match_enumeration(random):
     net = random_layers(random)
     cases = [
@@ -124,9 +125,13 @@ def test_generated_networks_match_enumeration(random):
         expected, expected_log = enumerate_case(net, case, [[name] for name in targets])
         if expected_log == -np.inf:
             assert not log > -np.inf
-        else:
-            assert_close(log, expected_log)
-            assert_close(found, np.concatenate([[], *expected]))
+            continue
+        if np.isnan(log):  # Left to a program, for a target that is certain.
+            assert any((own == 0).any() for own in expected)
+            posterior, log = tbn.posterior(net, case, targets), tbn.log_likelihood(net, case)
+            found = np.concatenate([posterior[name] for name in targets])
+        assert_close(log, expected_log)
+        assert_close(found, np.concatenate([[], *expected]))
 
 
 @pytest.mark.parametrize("density", [0.03, 0.3])

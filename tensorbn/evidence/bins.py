@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from tensorbn.advice import option, worded
 from tensorbn.errors import EvidenceError, ModelError, UnknownVariable
@@ -158,8 +159,9 @@ def measurements_of(name: str, cells: Any) -> np.ndarray | None:
     """
     if isinstance(cells, pd.Categorical) or cells.dtype.kind not in "iufOU":
         return None
-    if cells.dtype.kind in "iu" and len(cells) and not is_missing(lowest := cells.min()):
-        if int(cells.max()) - int(lowest) < MOST_LEVELS:
+    if cells.dtype.kind in "iu":
+        column = pd.Series(cells, copy=False)
+        if is_missing(lowest := column.min()) or int(column.max()) - int(lowest) < MOST_LEVELS:
             return None
     elif cells.dtype.kind in "OU" and any(map(_is_label, cells[:MOST_CODES])):
         return None
@@ -168,7 +170,8 @@ def measurements_of(name: str, cells: Any) -> np.ndarray | None:
         return None
     filled = values[~np.isnan(values)]
     distinct = pd.unique(filled)
-    if pd.api.types.infer_dtype(cells) == "string" and are_whole(distinct) and _are_codes(cells):
+    is_text = cells.dtype.kind in "OU" and infer_dtype(np.asarray(cells, object)) == "string"
+    if is_text and are_whole(distinct) and _are_codes(cells):
         return None
     if is_id(name, distinct, len(filled)) or not are_measurements(distinct, len(filled)):
         return None

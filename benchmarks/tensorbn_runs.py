@@ -23,6 +23,8 @@ _MOST_ROWS = 1_000_000
 _FIRST_TRIAL_ROWS = 512
 _TRIAL_SECONDS = 0.1
 _GROWTH = 8
+_SETTLING_CALLS = 3
+"""A question that is asked again may be compiled at its second or third call."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def sized_rows(
     while True:
         call = partial(posteriors, network, targets, form(network, draw(rows)))
         if (seconds := timed(call)[0]) > _TRIAL_SECONDS:
-            seconds = timed(call)[0]  # The first may have been compiling.
+            for _ in range(_SETTLING_CALLS):
+                seconds = timed(call)[0]
         previous, rate = rate, rows / seconds
         wanted = min(most, max(1, int(rate * _CALL_SECONDS)))
         # Small batches take a slower route, so one size alone does not predict a larger one.

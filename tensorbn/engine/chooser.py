@@ -212,7 +212,7 @@ def best_for(call: Call, task: Task, usage: Usage) -> OneProgram:
     if plan.least_bytes(call.numbers) > call.memory:
         return OneProgram(plan, None, math.inf, math.inf, task)
     options, least = options_for(call, plan, usage)
-    best = min(options, key=lambda option: option.all_seconds)
+    best = min(options, key=lambda option: option.all_seconds - option.hoped_saving)
     return OneProgram(plan, best, best.seconds + best.build_share, least, task)
 
 

@@ -119,7 +119,11 @@ def _chosen(
 def _followed(
     call: Call, route: Route, answers: np.ndarray, shrinkage: np.ndarray | None, past: History
 ) -> Outcome | None:
-    """Return None if the route counted on an executable that the model's numbers do not fit."""
+    """Return None if the route must be chosen again.
+
+    That is so if it counted on an executable that the model's numbers do not fit, or on a saving
+    whose true size is known now that the executable is built.
+    """
     if isinstance(route, ByDiagnosis):
         log_total = route.diagnosis.run(answers, route.mesh)
         return Outcome(log_total, np.where(np.isnan(log_total), status.DECLINED, status.FINE))
@@ -183,6 +187,10 @@ def _one_program(
         unique = route.plan, key, numbers, model.digest, earlier
         executable = remember(_built, *arguments, key=unique) if records else _built(*arguments)
         usage = usage._replace(built={**usage.built, key: executable})
+        if records and option.hoped_saving:
+            record(task, numbers, usage)
+            if key in usage_of(task, numbers).built:
+                return None
     if (bound := executable.bound_to(model)) is None:
         built = {other: own for other, own in usage.built.items() if other != key}
         record(task, numbers, Usage(built=built, outgrown={**usage.outgrown, key: executable}))

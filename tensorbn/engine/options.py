@@ -45,6 +45,8 @@ class Option(NamedTuple):
     build_seconds: float
     all_seconds: float
     """Building it, this call, and the calls that are expected to follow."""
+    hoped_saving: float = 0.0
+    """The seconds that zeros might take off that. Only building it can tell."""
 
     @property
     def build_share(self) -> float:
@@ -66,14 +68,16 @@ def options_for(call: "Call", plan: Planned, usage: Usage) -> tuple[list[Option]
     once = on_numpy.once.call + on_numpy.once.lane
     options: dict[Any, Option] = {}
 
-    def offer(backend: Backend, mesh: Mesh | None, estimate: Estimate, build: float) -> float:
+    def offer(
+        backend: Backend, mesh: Mesh | None, estimate: Estimate, build: float, hope: float = 0
+    ) -> float:
         if estimate.least_bytes > memory:
             return np.inf
         threads = threads_of(mesh)
         seconds = estimate.seconds(rows, plan.room, threads)
         later = seconds if usual == rows else estimate.seconds(usual, plan.room, threads)
-        total = build + seconds + calls * later
-        options[backend, mesh] = Option(backend, mesh, seconds, build, total)
+        total = seconds + calls * later
+        options[backend, mesh] = Option(backend, mesh, seconds, build, build + total, hope * total)
         return seconds
 
     least = offer(NumpyEinsum(), None, on_numpy, 0)
@@ -100,7 +104,9 @@ def options_for(call: "Call", plan: Planned, usage: Usage) -> tuple[list[Option]
                 offer(*candidate, executable.estimate, 0)
             else:
                 estimate = _estimate(plan, candidate[0], numbers, candidate[1])
-                offer(*candidate, estimate, estimate.build + _searching_seconds(plan))
+                is_circuit = backend.wide_terms(plan.program) == np.inf and not backend.gpu
+                hope = 1 - min(plan.density, 1) ** 2 if is_circuit and not forced else 0
+                offer(*candidate, estimate, estimate.build + _searching_seconds(plan), hope)
         if forced and len(options) > len(on_host):
             options = {key: option for key, option in options.items() if key not in on_host}
     return list(options.values()), once + least

@@ -23,8 +23,8 @@ _MOST_ROWS = 1_000_000
 _FIRST_TRIAL_ROWS = 512
 _TRIAL_SECONDS = 0.1
 _GROWTH = 8
-_SETTLING_CALLS = 3
-"""A question that is asked again may be compiled at its second or third call."""
+_SETTLING_CALLS = 4
+"""A question that is asked again may be compiled as late as its fourth call."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ def sized_rows(
     while True:
         call = partial(posteriors, network, targets, form(network, draw(rows)))
         if (seconds := timed(call)[0]) > _TRIAL_SECONDS:
-            for _ in range(_SETTLING_CALLS):
-                seconds = timed(call)[0]
+            seconds = min(timed(call)[0] for _ in range(_SETTLING_CALLS))
         previous, rate = rate, rows / seconds
         wanted = min(most, max(1, int(rate * _CALL_SECONDS)))
         # Small batches take a slower route, so one size alone does not predict a larger one.

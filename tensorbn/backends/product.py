@@ -45,7 +45,8 @@ def product(
     _, _, width, lanes = right.shape
     if sums_lanes:
         if own_lanes < lanes or (fuses and height * width < _LEAST_GPU_MATRIX):
-            each = product(numbers, *before_sum(left, right), operation, fuses=fuses)
+            left, right = before_sum(left, right)
+            each = product(numbers, left, right, operation, fuses=fuses)
             return numbers.sum(each, 3)[..., None]
         columns = right.transpose(0, 1, 3, 2).reshape(batch, inner * lanes, width)
         return numbers.matmul(left.reshape(batch, height, inner * lanes), columns)[..., None]

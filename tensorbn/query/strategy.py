@@ -29,6 +29,11 @@ _POLICY_BYTES = 48
 
 
 @lru_cache(maxsize=256)
+def policies_fit(structure: Structure, recall: Recall, memory: int) -> bool:
+    """Whether the policies' own tables fit in memory, which no cutset can shrink."""
+    return _POLICY_BYTES * sum(entries(structure.sizes, f) for f in recall.families) <= memory
+
+
 def recall_of(structure: Structure, signature: Signature, limited_memory: bool) -> Recall:
     decisions, names = set(structure.of_kind(Decision)), structure.names
     diagram = Diagram(
@@ -98,8 +103,7 @@ class Strategy:
             )
         except TooExpensive as error:
             # One policy at a time, from the last, is as exact. It only sums, so it can be sliced.
-            sizes = self.diagram.structure.sizes
-            if _POLICY_BYTES * sum(entries(sizes, family) for family in families) > self.memory:
+            if not policies_fit(self.diagram.structure, self.recall, self.memory):
                 raise self._too_much_recall(error) from None
             return self._update_single_policies()
         return utility, {family: best_options(own).argmax(-1) for family, own in options.items()}

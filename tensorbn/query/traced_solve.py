@@ -22,7 +22,7 @@ from tensorbn.floats import fixed
 from tensorbn.model.diagram import Decision, InfluenceDiagram
 from tensorbn.model.structure import Structure
 from tensorbn.program.program import Scope, entries
-from tensorbn.query.strategy import best_options, recall_of
+from tensorbn.query.strategy import best_options, policies_fit, recall_of
 
 _MOST_ROUNDS = 100
 """Only rounding could keep policies taking turns for so long."""
@@ -118,5 +118,7 @@ def _utility(
         try:
             policies = list(map(_first, still.options(Goal.STRATEGY, recall.stages)))
         except TooExpensive:  # One policy at a time, from the last, is as exact and can be sliced.
+            if not policies_fit(structure, recall, memory):
+                raise
             policies = still.update_single_policies()
     return asker.under(policies).utility()[None]
